@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/has-demo
+	$(BIN)/python -m pipelines.flights
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# tfx-bsl is a peer whose sketches work without the TensorFlow that it asks for.
+bench: $(VENV)/has-test
+	$(BIN)/pip install -q --no-deps tfx-bsl
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q "pip>=25.1"
+
+# Installs the package with one dependency group of pyproject.toml.
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e . --group $*
+	touch $@
