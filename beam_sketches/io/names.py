@@ -1,0 +1,34 @@
+"""Finding a requested column among those that a file has."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from beam_sketches.io.errors import InputError, shown
+from beam_sketches.io.files import File
+
+
+def positions_of(name: str, present: Sequence[str]) -> list[int]:
+    """Where `name` is: exactly, or else in another case or with spaces around it.
+
+    >>> positions_of("user", ["page", " User"]), positions_of("id", ["ID", "id"])
+    ([1], [1])
+    """
+    exact = [i for i, other in enumerate(present) if other == name]
+    return exact or [i for i, other in enumerate(present) if _loose(other) == _loose(name)]
+
+
+def position_of(name: str, present: Sequence[str], file: File) -> int:
+    """Where `name` is. It is an error if no column, or more than one, has it."""
+    found = positions_of(name, present)
+    if not found:
+        raise InputError(f"{file.name!r} has no column {name!r}. Choose from {shown(list(present))}.")
+    if len(found) > 1:
+        raise InputError(
+            f"{file.name!r} has {len(found)} columns that could be {name!r}: "
+            f"{shown([present[i] for i in found])}. Spell one exactly, or rename the others."
+        )
+    return found[0]
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()

@@ -1,0 +1,236 @@
+"""From files to tables without a pipeline: split a file, read parts, and learn the columns' kinds."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_sketches.io import csv_format, jsonl_format, parquet_format, text_format
+from beam_sketches.io.ahead import run_ahead
+from beam_sketches.io.blocks import line_starts
+from beam_sketches.io.errors import BadValue, InputError
+from beam_sketches.io.files import File
+from beam_sketches.io.numbers import to_ids, to_quantities
+from beam_sketches.io.options import FORMATS, ReadOptions
+from beam_sketches.io.parts import Part, Piece
+from beam_sketches.io.times import to_instants
+from beam_sketches.io.values import kind_of, without
+
+PART_BYTES = 256 << 20
+TABLE_ROWS = 1 << 18
+TABLE_BYTES = 32 << 20
+_MOST_THREADS = 8
+
+_PIECES: dict[str, Callable[[Part, ReadOptions], Iterator[Piece]]] = {
+    "parquet": parquet_format.pieces,
+    "csv": csv_format.pieces,
+    "tsv": partial(csv_format.pieces, separator="\t"),
+    "jsonl": jsonl_format.pieces,
+    "text": text_format.pieces,
+}
+
+
+class Kind(NamedTuple):
+    """The kind of item in a column, such as "text" or "number", and the file that showed it."""
+
+    name: str
+    file: str
+
+
+def named_format(file: File, options: ReadOptions) -> str:
+    """The format that the options give, or else the file's name."""
+    format = options.format or file.format
+    if format is None:
+        raise InputError(
+            f"The name {file.name!r} does not tell its format. Rename it, unpack it if it is an archive, "
+            f"or give the format (format=): {', '.join(FORMATS)}."
+        )
+    return format
+
+
+def split_file(file: File, options: ReadOptions, part_bytes: int = PART_BYTES) -> list[Part]:
+    """Parts of about `part_bytes` that together hold each row once.
+
+    A compressed text file stays whole. So does CSV: only its start tells whether a line is inside quotes.
+    """
+    starts = []
+    if file.size > part_bytes:
+        with _reading(file):
+            format = _format(file, options)
+            if format == "parquet":
+                starts = parquet_format.row_group_starts(file)
+            elif format in ("jsonl", "text"):
+                starts = line_starts(file, options.encoding, part_bytes)
+    bounds = [0]
+    for start in starts:
+        if start // part_bytes > bounds[-1] // part_bytes and start < file.size:
+            bounds.append(start)
+    return [Part(file, start, stop) for start, stop in pairwise([*bounds, file.size])]
+
+
+def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]:
+    """The kind of each column that has a value, from reading until all have one: mostly one block.
+
+    This raises what `read_parts` would for those rows, and for a JSON field that no line has.
+    """
+    kinds: dict[str, Kind] = {}
+    for file in files:
+        for piece in _pieces(Part.whole(file), options):
+            _check_kinds(_table(file, piece, options), file, piece, kinds)
+            if all(name in kinds for name in options.columns):
+                return {name: kinds[name] for name in options.columns}
+    for file in [file for file in files if file.size and named_format(file, options) == "jsonl"][:1]:
+        for name in options.columns:
+            if name not in kinds:
+                jsonl_format.check_field(name, file, options)
+    return {name: kinds[name] for name in options.columns if name in kinds}
+
+
+def read_parts(
+    parts: Iterable[Part],
+    options: ReadOptions,
+    *,
+    kinds: dict[str, Kind] | None = None,
+    on_progress: Callable[[int], None] = lambda size: None,
+) -> Iterator[pa.Table]:
+    """The parts' rows in order, decoded on several threads, as tables that are never empty.
+
+    A column must keep one kind: that in `kinds`, or else the first that it shows.
+    `on_progress` is given stored bytes as they are done, which add up to the parts' sizes.
+    """
+    known = dict(kinds or {})
+
+    def decode(file: File, piece: Piece, size: int) -> tuple[pa.Table, File, Piece, int]:
+        return _table(file, piece, options), file, piece, size
+
+    def jobs() -> Iterator[Callable[[], tuple[pa.Table, File, Piece, int]]]:
+        for part in parts:
+            done = part.start
+            for piece in _pieces(part, options):
+                position = min(max(piece.position, done), part.stop)
+                yield partial(decode, part.file, piece, position - done)
+                done = position
+            unread.append(part.stop - done)
+
+    def tables() -> Iterator[pa.Table]:
+        for table, file, piece, size in run_ahead(jobs(), min(pa.cpu_count(), _MOST_THREADS)):
+            if table.num_rows:
+                yield _check_kinds(table, file, piece, known)
+            on_progress(size)
+        on_progress(sum(unread))
+
+    unread: list[int] = []  # Headers and footers, which belong to no piece.
+    return _gathered(tables())
+
+
+def _format(file: File, options: ReadOptions) -> str:
+    format = named_format(file, options)
+    # Spreadsheets save tables as .txt.
+    if format == "text" and options.format is None and csv_format.has_header(file, options):
+        return "tsv"
+    return format
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
+        raise InputError(f"Cannot read {file.name!r}: {reason}. Check the file and run again.") from error
+
+
+def _pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
+    with _reading(part.file):
+        yield from _PIECES[_format(part.file, options)](part, options)
+
+
+def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
+    """A piece's rows as the options ask for them."""
+    with _reading(file):
+        decoded = piece.decode()
+    columns = {}
+    for name in options.columns:
+        try:
+            columns[name] = _convert(decoded[name], name, options)
+        except BadValue as bad:
+            raise bad.at(file.name, piece.place(bad.row), name) from None
+    if options.path_column is not None:
+        path = os.fsencode(file.name).decode(errors="backslashreplace")
+        codes = np.zeros(decoded.num_rows, np.int32)
+        columns[options.path_column] = pa.DictionaryArray.from_arrays(codes, [path], safe=False)
+    return pa.table(columns)
+
+
+def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions) -> pa.Array:
+    values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    is_text = kind_of(values.type) == "text"
+    if is_text and options.nulls:
+        values = without(values, list(options.nulls))
+    if name not in options.converted:
+        return values
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if is_text:
+        try:
+            values = values.cast(pa.string())
+        except pa.ArrowInvalid:
+            raise BadValue(
+                0, "from here on the column has bytes that are not text. Check its name."
+            ) from None
+    if name == options.time:
+        return to_instants(values, options.timezone, options.time_format)
+    return to_quantities(values) if name in options.numbers else to_ids(values)
+
+
+def _check_kinds(table: pa.Table, file: File, piece: Piece, kinds: dict[str, Kind]) -> pa.Table:
+    """Adds the table's kinds to `kinds` and refuses any that differ. Missing values have no kind."""
+    for i, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        kind = kind_of(column.type)
+        if name in kinds and kinds[name].name == kind:
+            continue
+        row = pc.index(column.is_null(nan_is_null=True), False).as_py()
+        if row < 0:
+            if name in kinds:
+                table = table.set_column(i, name, pa.nulls(len(column)))
+        elif (first := kinds.setdefault(name, Kind(kind, file.name))).name != kind:
+            remedy = (
+                "If all are whole numbers, name the column in --int (integers=)."
+                if {kind, first.name} == {"text", "number"}
+                else "Store the column in one type."
+            )
+            where = "further up" if first.file == file.name else f"in {first.file!r}"
+            problem = (
+                f"it holds {kind} values here but {first.name} values {where}, so one id could count twice."
+            )
+            raise BadValue(row, f"{problem} {remedy}").at(file.name, piece.place(row), name)
+    return table
+
+
+def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows with small tables joined, since Beam's cost is for each element."""
+    held: list[pa.Table] = []
+    rows = size = 0
+    for table in tables:
+        if held and table.schema != held[0].schema:
+            yield _joined(held)
+            held, rows, size = [], 0, 0
+        held.append(table)
+        rows, size = rows + table.num_rows, size + table.get_total_buffer_size()
+        if rows >= TABLE_ROWS or size >= TABLE_BYTES:
+            yield _joined(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield _joined(held)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(tables)
+    # A chunk has a cost of its own downstream, but copying large ones would cost more.
+    return table.combine_chunks() if table.num_rows < 10_000 * len(tables) else table

@@ -1,0 +1,35 @@
+"""Plain text: an item a line."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_sketches.io.blocks import Block, as_strings, read_blocks
+from beam_sketches.io.errors import InputError
+from beam_sketches.io.options import ReadOptions
+from beam_sketches.io.parts import Part, Piece
+
+
+def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
+    """The lines that are not blank, without the white space at their ends, as the one requested column."""
+    if len(options.columns) > 1:
+        raise InputError(
+            f"{part.file.name!r} is plain text, which has one column, but {list(options.columns)} were "
+            "asked for. If it is a table, check those names and give its format (format=)."
+        )
+    for block in read_blocks(part, options.encoding):
+        yield Piece(partial(_decode, block, options.columns[0]), block.place_of_line, block.position)
+
+
+def _decode(block: Block, name: str) -> pa.Table:
+    block.check_utf8()
+    data = np.frombuffer(block.data, np.uint8)
+    is_end = data == ord("\n")
+    if b"\r" in block.data:
+        is_end |= (data == ord("\r")) & ~np.append(is_end[1:], False)
+    lines = pc.ascii_rtrim_whitespace(as_strings(block.data, np.append(0, np.flatnonzero(is_end) + 1)))
+    filled = pc.not_equal(pc.binary_length(lines), pa.scalar(0, pa.int32()))
+    return pa.table({name: lines.filter(filled) if filled.false_count else lines})

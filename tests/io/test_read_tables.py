@@ -1,0 +1,73 @@
+import pickle
+import random
+import uuid
+
+import apache_beam as beam
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from apache_beam.testing.util import assert_that, equal_to
+
+from beam_sketches import errors
+from beam_sketches.io import File, InputError, ReadTables, read_tables
+
+
+@pytest.fixture
+def mixed(write):
+    pq.write_table(pa.table({"id": range(100)}), "b.parquet", row_group_size=10)
+    return [write("a.csv", "ID,x\n1,a\n2,b\n"), "b.parquet"]
+
+
+@pytest.mark.parametrize("part_bytes", [500, 1 << 20])
+def test_a_pipeline_gets_every_row_once_with_its_file(mixed, part_bytes):
+    read = ReadTables(mixed, "id", integers="id", path_column="file", part_bytes=part_bytes)
+    expected = [{"id": i, "file": "a.csv"} for i in (1, 2)] + [
+        {"id": i, "file": "b.parquet"} for i in range(100)
+    ]
+    with beam.Pipeline(runner="FnApiRunner") as pipeline:
+        assert_that(pipeline | read | beam.FlatMap(lambda table: table.to_pylist()), equal_to(expected))
+    assert read.bytes_done == read.total_bytes > 0
+
+
+def test_mixed_kinds_end_in_one_plain_message(mixed):
+    with pytest.raises(Exception) as failure, beam.Pipeline(runner="FnApiRunner") as pipeline:
+        pipeline | ReadTables(mixed, "id", part_bytes=1 << 20) | beam.Map(len)
+    error = pickle.loads(pickle.dumps(InputError.within(failure.value)))
+    assert isinstance(error, errors.SketchError)
+    assert str(error) == (
+        "'b.parquet', row 1, column 'id': it holds number values here but text values in 'a.csv', so one id "
+        "could count twice. If all are whole numbers, name the column in --int (integers=)."
+    )
+
+
+def test_files_that_no_worker_sees_together_must_still_agree(mixed):
+    with pytest.raises(Exception, match="count twice"), beam.Pipeline(runner="FnApiRunner") as pipeline:
+        pipeline | ReadTables(mixed, "id", part_bytes=10)
+
+
+def test_the_error_is_found_in_a_portable_runners_text():
+    text = "Job failed:\n  ...\nbeam_sketches.io.errors.InputError: 'a', line 2: x [while running 'R']\n"
+    assert str(InputError.within(RuntimeError(text))) == "'a', line 2: x"
+    assert InputError.within(RuntimeError("out of memory")) is None
+
+
+def test_missing_values_have_no_kind(read, write):
+    pq.write_table(pa.table({"id": [float("nan")]}), "a.parquet")
+    files = ["a.parquet", write("b.jsonl", '{"id": null}\n'), write("c.csv", "id\nx\n")]
+    assert ReadTables(files, "id").kinds == {"id": ("text", "c.csv")}
+    assert read(files, "id") == [None, None, "x"]
+
+
+def test_a_wrong_column_is_refused_before_anything_runs(mixed):
+    with pytest.raises(InputError, match="no column 'user'"):
+        ReadTables(mixed, "user")
+
+
+def test_the_job_stays_small_for_many_files(mixed, monkeypatch):
+    rng = random.Random(1)
+    paths = [f"gs://bucket/logs/part-{i:05}-{uuid.UUID(int=rng.getrandbits(128))}.csv" for i in range(10_000)]
+    files = read_tables.match_files("a.csv") + [File(path, path, rng.getrandbits(24)) for path in paths]
+    monkeypatch.setattr(read_tables, "match_files", lambda patterns: files)
+    pipeline = beam.Pipeline(runner="FnApiRunner")
+    pipeline | ReadTables("gs://bucket/logs", "id")
+    assert pipeline.to_runner_api().ByteSize() < 60 * len(files)
