@@ -1,0 +1,67 @@
+# Tests on real engines. They need Linux, Java 17, Maven, Go and iproute2.
+# The rest is fetched into build/systems.
+
+PYTHON ?= python3
+SYSTEMS := build/systems
+SYSTEMS_BIN := $(SYSTEMS)/venv/bin
+WORKERS_PIP := $(SYSTEMS_BIN)/pip --python $(SYSTEMS)/workers/bin/python
+
+# The Python SDK, Prism and the Flink runner must all be of one Beam version.
+# tests/runners/pom.xml names the runner for this minor version of Flink.
+BEAM_VERSION := 2.77.0
+FLINK_VERSION := 1.20.3
+
+# Beam listens on every interface and calls out by default, so it runs where there is only loopback.
+# The process namespace ends every server with the command, however that ends.
+ISOLATED := unshare --map-root-user --net --pid --kill-child --mount-proc \
+	sh -c 'ip link set lo up && "$$@"; exit' isolated
+
+# Beam's job server uploads its whole class path with each job, which takes 20 s, unless the path
+# contains "gradle/wrapper". Our cluster has these jars already.
+JARS := $(SYSTEMS)/gradle/wrapper
+FLINK := $(SYSTEMS)/has-flink $(SYSTEMS)/has-flink-runner
+
+.PHONY: test-systems flink-demo
+
+# ARGS goes to pytest, as in: make test-systems ARGS="-k prism -x"
+# The warning that is ignored comes from Beam's worker threads, whenever their task manager is killed.
+test-systems: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(SYSTEMS)/prism $(FLINK)
+	$(ISOLATED) $(SYSTEMS_BIN)/pytest -m systems tests \
+		-W ignore::pytest.PytestUnhandledThreadExceptionWarning $(ARGS)
+
+flink-demo: $(SYSTEMS)/has-venv $(FLINK)
+	$(ISOLATED) $(SYSTEMS_BIN)/python -m tests.runners.on_flink $(SYSTEMS_BIN)/python -m pipelines.flights
+
+$(SYSTEMS_BIN)/pip:
+	$(PYTHON) -m venv $(SYSTEMS)/venv
+	$(SYSTEMS_BIN)/pip install -q "pip>=25.1"
+
+$(SYSTEMS)/has-venv: pyproject.toml systems.mk | $(SYSTEMS_BIN)/pip
+	$(SYSTEMS_BIN)/pip install -q -e . --group test "apache-beam[gcp]==$(BEAM_VERSION)" "pyspark>=4.1"
+	touch $@
+
+# What a worker machine has: the wheel with its requirements, and no checkout.
+$(SYSTEMS)/has-workers: $(SYSTEMS)/has-venv $(shell find beam_sketches -name '*.py')
+	rm -rf $(SYSTEMS)/wheel
+	$(SYSTEMS_BIN)/pip wheel -q --no-deps --wheel-dir $(SYSTEMS)/wheel .
+	$(PYTHON) -m venv --without-pip $(SYSTEMS)/workers
+	$(WORKERS_PIP) install -q --force-reinstall --no-deps $(SYSTEMS)/wheel/*.whl
+	$(WORKERS_PIP) install -q $(SYSTEMS)/wheel/*.whl "apache-beam==$(BEAM_VERSION)"
+	touch $@
+
+$(SYSTEMS)/prism: systems.mk
+	GOBIN=$(abspath $(SYSTEMS)) go install github.com/apache/beam/sdks/v2/go/cmd/prism@v$(BEAM_VERSION)
+	touch $@
+
+# This package holds the jars of Flink's distribution. `apache-flink` itself would pin an old Beam.
+$(SYSTEMS)/has-flink: systems.mk | $(SYSTEMS_BIN)/pip
+	rm -rf $(JARS)/flink
+	$(SYSTEMS_BIN)/pip install -q --no-deps --target $(JARS)/flink apache-flink-libraries==$(FLINK_VERSION)
+	touch $@
+
+# Flink and its logging are left out, since the distribution has them.
+$(SYSTEMS)/has-flink-runner: tests/runners/pom.xml systems.mk
+	rm -rf $(JARS)/flink-runner
+	mvn -q -B -f $< dependency:copy-dependencies -Dbeam.version=$(BEAM_VERSION) -DincludeScope=runtime \
+		-DexcludeGroupIds=org.apache.flink,org.slf4j -DoutputDirectory=$(abspath $(JARS))/flink-runner
+	touch $@
