@@ -13,7 +13,7 @@ from beam_sketches.io.errors import InputError
 from beam_sketches.io.files import File
 from beam_sketches.io.parts import Part
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 1 << 20
 LONGEST_ROW = 64 << 20
 
 
@@ -85,6 +85,10 @@ def read_blocks(part: Part, encoding: str) -> Iterator[Block]:
         except UnicodeDecodeError as error:
             good = rest + error.object[: error.start].decode(error.encoding, "replace").encode()
             raise block.error(_wrong_encoding(error, encoding), lines_on=_count_line_ends(good)) from None
+        except UnicodeError as error:
+            raise block.error(
+                f"this is not {encoding} text ({error}). Check --encoding (encoding=)."
+            ) from None
         except OSError as error:
             if not part.file.compression:
                 raise

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import chain, islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -59,7 +58,7 @@ def _cut_at_rows(blocks: Iterator[Block], header: Header) -> Iterator[Block]:
         if b'"' in block.data:
             from beam_sketches.io.csv_quotes import whole_rows  # Files without quotes need no compiler.
 
-            end, stray = whole_rows(np.frombuffer(block.data, np.uint8), ord(header.separator), header.padded)
+            end, stray = whole_rows(block.data, header.separator, header.padded)
             if stray >= 0:
                 raise block.error(_STRAY_QUOTE, index=stray)
         unfinished = block.after(end) if end < len(block.data) else None

@@ -63,7 +63,7 @@ def find_header(block: Block, columns: Sequence[str], separator: str) -> Header 
         for row, following in _possible_headers(islice(top, _SEARCHED_ROWS)):
             width = len(row.cells)
             named = sum(bool(positions_of(name, row.cells)) for name in columns)
-            fits = following is None or len(following.cells) == width
+            fits = following is not None and len(following.cells) == width
             if width == 1 and candidate != separators[0]:
                 continue
             score = (named, fits and width > 1, width > 1, -row.start if named else width)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from beam_sketches.io.errors import BadValue, shown
 from beam_sketches.io.values import convert_distinct, kind_of, trimmed
+from beam_sketches.items import kinds
 
 EXACT_FLOATS = 2**53
 
@@ -52,10 +53,10 @@ def cast_whole(values: pa.Array, type: pa.DataType) -> pa.Array | None:
         if not _is_digits(values):
             values = trimmed(values)
             pointed = pc.and_(pc.ends_with(values, ".0"), pc.not_equal(values, ".0"))
-            values = pc.if_else(pointed, pc.utf8_slice_codeunits(values, 0, -2), values)
+            values = pc.if_else(pointed, pc.binary_replace_slice(values, -2, 2**31 - 1, ""), values)
         if not _is_digits(values):
             return None
-    elif kind_of(values.type) != "number":
+    elif kind_of(values.type) != kinds.NUMBER:
         return None
     try:
         return values.cast(type)

@@ -21,6 +21,7 @@ from beam_sketches.io.options import FORMATS, ReadOptions
 from beam_sketches.io.parts import Part, Piece
 from beam_sketches.io.times import to_instants
 from beam_sketches.io.values import kind_of, without
+from beam_sketches.items.kinds import NUMBER, TEXT
 
 PART_BYTES = 256 << 20
 TABLE_ROWS = 1 << 18
@@ -161,6 +162,11 @@ def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
             columns[name] = _convert(decoded[name], name, options)
         except BadValue as bad:
             raise bad.at(file.name, piece.place(bad.row), name) from None
+        except pa.ArrowException as error:
+            problem = f"cannot convert the {decoded[name].type} values from here on ({str(error)!r})."
+            raise BadValue(0, f"{problem} Check the column's name.").at(
+                file.name, piece.place(0), name
+            ) from error
     if options.path_column is not None:
         path = os.fsencode(file.name).decode(errors="backslashreplace")
         codes = np.zeros(decoded.num_rows, np.int32)
@@ -170,7 +176,7 @@ def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
 
 def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions) -> pa.Array:
     values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    is_text = kind_of(values.type) == "text"
+    is_text = kind_of(values.type) == TEXT
     if is_text and options.nulls:
         values = without(values, list(options.nulls))
     if name not in options.converted:
@@ -178,12 +184,7 @@ def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions) -> pa.Arr
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     if is_text:
-        try:
-            values = values.cast(pa.string())
-        except pa.ArrowInvalid:
-            raise BadValue(
-                0, "from here on the column has bytes that are not text. Check its name."
-            ) from None
+        values = values.cast(pa.string())
     if name == options.time:
         return to_instants(values, options.timezone, options.time_format)
     return to_quantities(values) if name in options.numbers else to_ids(values)
@@ -202,7 +203,7 @@ def _check_kinds(table: pa.Table, file: File, piece: Piece, kinds: dict[str, Kin
         elif (first := kinds.setdefault(name, Kind(kind, file.name))).name != kind:
             remedy = (
                 "If all are whole numbers, name the column in --int (integers=)."
-                if {kind, first.name} == {"text", "number"}
+                if {kind, first.name} == {TEXT, NUMBER}
                 else "Store the column in one type."
             )
             where = "further up" if first.file == file.name else f"in {first.file!r}"

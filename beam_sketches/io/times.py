@@ -13,6 +13,7 @@ from beam_sketches.io.errors import BadValue, shown
 from beam_sketches.io.numbers import cast_whole
 from beam_sketches.io.options import MICROSECONDS_IN
 from beam_sketches.io.values import convert_distinct, kind_of, trimmed
+from beam_sketches.items import kinds
 
 INSTANT = pa.timestamp("us", "UTC")
 _LOCAL = pa.timestamp("us")
@@ -27,8 +28,9 @@ _SPELLINGS = (
     "%a %b %d %H:%M:%S %z %Y",
     *(date + clock for date in _DATES for clock in _CLOCKS),
 )
-_NAMED_UTC = re.compile(" (?:UTC|GMT)$")
-_ARROW_FORMAT = re.compile(r"(?:[^%]|%[YymdbBaHIpMSz])*")
+_NAMED_UTC = re.compile(" (?:UTC|GMT)(?= |$)")
+_ARROW_FORMAT = re.compile(r"(?:[^%\d]|%[YymdbBaHIpMSz])*")
+_MATCHES = {f"%{letter}": r"\D*\d+" for letter in "YymHIMS"} | {"%z": ".*"}
 _NAME_THE_UNIT = "Give its unit since 1970 with --time-format (time_format=): s, ms, us or ns."
 
 
@@ -36,18 +38,18 @@ def to_instants(values: pa.Array, timezone: str, format: str | None) -> pa.Array
     """Times as `timestamp[us, UTC]`. Dates, as their midnight, and times without a zone are in `timezone`."""
     if values.null_count == len(values):
         return pa.nulls(len(values), INSTANT)
-    if kind_of(values.type) in ("instant", "local time", "date"):
+    if kind_of(values.type) in (kinds.INSTANT, kinds.DATETIME, kinds.DATE):
         return _from_typed(values, timezone)
     if format in MICROSECONDS_IN:
         return _from_epoch(values, format)
-    if format is None and kind_of(values.type) == "number":
+    if format is None and kind_of(values.type) == kinds.NUMBER:
         row = pc.index(values.is_valid(), True).as_py()
         raise BadValue(row, f"{shown(values[row].as_py())} is a number. {_NAME_THE_UNIT}")
     return _from_text(trimmed(values.cast(pa.string())), timezone, format)
 
 
 def _from_typed(values: pa.Array, timezone: str) -> pa.Array:
-    is_instant = kind_of(values.type) == "instant"
+    is_instant = kind_of(values.type) == kinds.INSTANT
     if pa.types.is_timestamp(values.type) and values.type.unit == "ns":
         values = _microseconds(values.cast(pa.int64()), "ns")
     if is_instant:
@@ -99,7 +101,8 @@ def _from_text(texts: pa.Array, timezone: str, format: str | None) -> pa.Array:
     first_row = pc.index(texts.is_valid(), True).as_py()
     if first_row < 0:
         return pa.nulls(len(texts), INSTANT)
-    spellings = [format] if format else list(_SPELLINGS)
+    # Python reads a zone's name and then forgets it.
+    spellings = [format.replace("%Z", "%z")] if format else list(_SPELLINGS)
     parse = partial(_parse, spellings=spellings, given=format)
     try:
         first = parse(texts[first_row].as_py())
@@ -128,9 +131,12 @@ def _strptime(texts: pa.Array, format: str) -> pa.Array:
         return pa.nulls(len(texts), _LOCAL)
     times = pc.strptime(texts, format, "us", error_is_null=True)
     clocks = times.cast(_LOCAL)
-    month_turns = pc.less_equal(pc.day(pc.add(clocks, pa.scalar(timedelta(days=1)))), 5)
+    # An offset can move the 1st back into the month before.
+    local = pc.add(clocks, pa.scalar(timedelta(days=1))) if "%z" in format else clocks
+    before_day = re.sub(r"%?.", lambda m: _MATCHES.get(m[0], r"\D*"), format.partition("%d")[0])
+    written_late = pc.match_substring_regex(texts, rf"^{before_day}\D*(29|30|31)")
     doubtful = pc.or_(
-        pc.and_(month_turns, pc.match_substring_regex(texts, "29|30|31")),
+        pc.and_(written_late, pc.less_equal(pc.day(local), 5)),
         pc.less(clocks, pa.scalar(datetime(1000, 1, 1), _LOCAL)),
     )
     return pc.if_else(doubtful, pa.scalar(None, times.type), times)
@@ -150,7 +156,7 @@ def _parse(text: str, spellings: list[str], given: str | None) -> datetime:
         return time
     for i, spelling in enumerate(spellings):
         with contextlib.suppress(ValueError):
-            time = datetime.strptime(text if given else _NAMED_UTC.sub(" +0000", text), spelling)
+            time = datetime.strptime(_NAMED_UTC.sub(" +0000", text) if "%z" in spelling else text, spelling)
             spellings.insert(0, spellings.pop(i))
             return time
     if given:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_sketches.io.errors import BadValue, shown
+from beam_sketches.items import kinds
 
 T = TypeVar("T")
 
@@ -16,18 +17,18 @@ def kind_of(type: pa.DataType) -> str:
     if pa.types.is_dictionary(type):
         return kind_of(type.value_type)
     if type in (pa.string(), pa.large_string(), pa.string_view()):
-        return "text"
+        return kinds.TEXT
     if type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(type):
-        return "text"
+        return kinds.TEXT
     if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type):
-        return "number"
+        return kinds.NUMBER
     if pa.types.is_boolean(type):
-        return "number"
+        return kinds.NUMBER
     if pa.types.is_timestamp(type):
-        return "instant" if type.tz else "local time"
+        return kinds.INSTANT if type.tz else kinds.DATETIME
     if pa.types.is_date(type):
-        return "date"
-    return "UUID" if type == pa.uuid() else str(type).partition("[")[0]
+        return kinds.DATE
+    return kinds.UUID if type == pa.uuid() else str(type).partition("[")[0]
 
 
 def without(values: pa.Array, texts: list[str]) -> pa.Array:
@@ -38,7 +39,12 @@ def without(values: pa.Array, texts: list[str]) -> pa.Array:
         return pa.DictionaryArray.from_arrays(_without(values.indices, codes), values.dictionary, safe=False)
     if values.type in (pa.string_view(), pa.binary_view()) or pa.types.is_fixed_size_binary(values.type):
         values = values.cast(pa.large_binary())
-    return _without(values, pa.array(texts, values.type))
+    unwanted = pa.array(texts, values.type)
+    # Comparing lengths is several times cheaper than hashing, and for ids it mostly settles the matter.
+    lengths = pc.binary_length(values)
+    if not any(pc.equal(lengths, length).true_count for length in pc.binary_length(unwanted)):
+        return values
+    return _without(values, unwanted)
 
 
 def _without(values: pa.Array, unwanted: pa.Array) -> pa.Array:

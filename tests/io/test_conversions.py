@@ -85,6 +85,18 @@ def test_local_times_follow_daylight_saving(column, format):
     assert column(cells, time="v", timezone=zone.key, time_format=format) == expected
 
 
+def test_a_named_utc_is_not_taken_for_local_time(column):
+    assert column(["1.3.24 12h UTC"], time="v", timezone="Asia/Tokyo", time_format="%d.%m.%y %Hh %Z") == [
+        NOON
+    ]
+
+
+@pytest.mark.parametrize("values", [pa.array([b"\xff"]), pa.array([2**31 - 1], pa.date32())])
+def test_a_column_that_cannot_be_times_is_refused(column, values):
+    with pytest.raises(InputError, match="row 1, column 'v': cannot convert"):
+        column(values, time="v")
+
+
 def test_a_midnight_that_the_clocks_skipped_is_the_days_first_moment(column):
     for values in (["2018-11-04"], pa.array([date(2018, 11, 4)])):
         assert column(values, time="v", timezone="America/Sao_Paulo") == [
@@ -115,6 +127,8 @@ def test_fractions_are_kept_to_the_microsecond_and_cut_towards_the_past(column):
         (["30/04/2024", "31/04/2024"], "%d/%m/%Y", "not a time in the format"),
         (["30/04/2024", "10/04/24"], "%d/%m/%Y", "not a time in the format"),
         (["1", "1709294400000"], "s", "outside the years"),
+        (["Apr 30 2024 +0200", "Apr 31 2024 +0200"], "%b %d %Y %z", "not a time in the format"),
+        (["20240229", "20230229"], "%Y%m%d", "not a time in the format"),
         (["1", "soon"], "s", "not a number"),
     ],
 )

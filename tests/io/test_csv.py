@@ -97,6 +97,11 @@ def test_a_cell_that_equals_the_name_is_not_a_header(read, write, text):
         read(write("a.csv", text), "user")
 
 
+def test_a_broken_last_row_is_not_taken_for_the_header(read, write):
+    with pytest.raises(InputError, match="line 2: the header has 3 cells"):
+        read(write("a.csv", "user,page,n\nuser,/a\n"), "user")
+
+
 def test_a_name_that_fits_two_columns_is_refused(read, write):
     name = write("a.csv", "ID,id\n1,2\n")
     assert read(name, "id") == ["2"]

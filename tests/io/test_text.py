@@ -50,6 +50,11 @@ def test_another_encoding_is_read_only_when_named(read, write, small_blocks):
             read(name, "item", encoding=wrong)
 
 
+def test_text_that_is_not_the_utf_16_it_was_said_to_be_is_refused(read, write):
+    with pytest.raises(InputError, match=r"line 1: .*not utf-16.*--encoding"):
+        read(write("a.txt", "abc\n"), "item", encoding="utf-16")
+
+
 def test_text_has_only_one_column(read, write):
     with pytest.raises(InputError, match="plain text, which has one column"):
         read(write("a.log", TEXT), ["a", "b"])
