@@ -28,3 +28,5 @@ $(BIN)/pip:
 $(VENV)/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e . --group $*
 	touch $@
+
+include systems.mk

@@ -79,16 +79,12 @@ def read_blocks(part: Part, encoding: str) -> Iterator[Block]:
                     yield block._replace(data=data, position=stored.tell())
                     block = block._replace(offset=block.offset + len(data))
                 elif len(rest := rest + chunk) > LONGEST_ROW:
-                    raise block.error(
-                        f"the line is longer than {LONGEST_ROW >> 20} MB. Expected a row a line."
-                    )
+                    raise block.error(f"the line is longer than {LONGEST_ROW >> 20} MB. Expected a row a line.")
         except UnicodeDecodeError as error:
             good = rest + error.object[: error.start].decode(error.encoding, "replace").encode()
             raise block.error(_wrong_encoding(error, encoding), lines_on=_count_line_ends(good)) from None
         except UnicodeError as error:
-            raise block.error(
-                f"this is not {encoding} text ({error}). Check --encoding (encoding=)."
-            ) from None
+            raise block.error(f"this is not {encoding} text ({error}). Check --encoding (encoding=).") from None
         except OSError as error:
             if not part.file.compression:
                 raise

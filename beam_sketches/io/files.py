@@ -116,8 +116,7 @@ def _match_remote(pattern: str) -> list[File]:
         return [
             File(found.path, found.path, found.size_in_bytes)
             for found in FileSystems.match([pattern])[0].metadata_list
-            if not found.path.endswith("/")
-            and (_is_hidden(pattern[fixed:]) or not _is_hidden(found.path[fixed:]))
+            if not found.path.endswith("/") and (_is_hidden(pattern[fixed:]) or not _is_hidden(found.path[fixed:]))
         ]
 
     as_folder = pattern.rstrip("/") + "/**"

@@ -164,9 +164,7 @@ def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
             raise bad.at(file.name, piece.place(bad.row), name) from None
         except pa.ArrowException as error:
             problem = f"cannot convert the {decoded[name].type} values from here on ({str(error)!r})."
-            raise BadValue(0, f"{problem} Check the column's name.").at(
-                file.name, piece.place(0), name
-            ) from error
+            raise BadValue(0, f"{problem} Check the column's name.").at(file.name, piece.place(0), name) from error
     if options.path_column is not None:
         path = os.fsencode(file.name).decode(errors="backslashreplace")
         codes = np.zeros(decoded.num_rows, np.int32)
@@ -207,9 +205,7 @@ def _check_kinds(table: pa.Table, file: File, piece: Piece, kinds: dict[str, Kin
                 else "Store the column in one type."
             )
             where = "further up" if first.file == file.name else f"in {first.file!r}"
-            problem = (
-                f"it holds {kind} values here but {first.name} values {where}, so one id could count twice."
-            )
+            problem = f"it holds {kind} values here but {first.name} values {where}, so one id could count twice."
             raise BadValue(row, f"{problem} {remedy}").at(file.name, piece.place(row), name)
     return table
 

@@ -86,9 +86,7 @@ def test_local_times_follow_daylight_saving(column, format):
 
 
 def test_a_named_utc_is_not_taken_for_local_time(column):
-    assert column(["1.3.24 12h UTC"], time="v", timezone="Asia/Tokyo", time_format="%d.%m.%y %Hh %Z") == [
-        NOON
-    ]
+    assert column(["1.3.24 12h UTC"], time="v", timezone="Asia/Tokyo", time_format="%d.%m.%y %Hh %Z") == [NOON]
 
 
 @pytest.mark.parametrize("values", [pa.array([b"\xff"]), pa.array([2**31 - 1], pa.date32())])
@@ -99,9 +97,7 @@ def test_a_column_that_cannot_be_times_is_refused(column, values):
 
 def test_a_midnight_that_the_clocks_skipped_is_the_days_first_moment(column):
     for values in (["2018-11-04"], pa.array([date(2018, 11, 4)])):
-        assert column(values, time="v", timezone="America/Sao_Paulo") == [
-            datetime(2018, 11, 4, 3, tzinfo=UTC)
-        ]
+        assert column(values, time="v", timezone="America/Sao_Paulo") == [datetime(2018, 11, 4, 3, tzinfo=UTC)]
 
 
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])

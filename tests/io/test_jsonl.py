@@ -6,9 +6,7 @@ from beam_sketches.io import InputError
 
 
 def lines(values):
-    return "".join(
-        json.dumps({"id": value, "other": [i, "x"][i % 2]}) + "\n" for i, value in enumerate(values)
-    )
+    return "".join(json.dumps({"id": value, "other": [i, "x"][i % 2]}) + "\n" for i, value in enumerate(values))
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,5 @@ def test_a_bad_value_is_refused_with_its_row(read):
 
 def test_sparks_timestamps_are_instants(read):
     time = datetime(9999, 1, 1, tzinfo=UTC)
-    pq.write_table(
-        pa.table({"t": [time]}), "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False
-    )
+    pq.write_table(pa.table({"t": [time]}), "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     assert read("a.parquet", "t", time="t", timezone="Asia/Tokyo") == [time]

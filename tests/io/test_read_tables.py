@@ -21,9 +21,7 @@ def mixed(write):
 @pytest.mark.parametrize("part_bytes", [500, 1 << 20])
 def test_a_pipeline_gets_every_row_once_with_its_file(mixed, part_bytes):
     read = ReadTables(mixed, "id", integers="id", path_column="file", part_bytes=part_bytes)
-    expected = [{"id": i, "file": "a.csv"} for i in (1, 2)] + [
-        {"id": i, "file": "b.parquet"} for i in range(100)
-    ]
+    expected = [{"id": i, "file": "a.csv"} for i in (1, 2)] + [{"id": i, "file": "b.parquet"} for i in range(100)]
     with beam.Pipeline(runner="FnApiRunner") as pipeline:
         assert_that(pipeline | read | beam.FlatMap(lambda table: table.to_pylist()), equal_to(expected))
     assert read.bytes_done == read.total_bytes > 0

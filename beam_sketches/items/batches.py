@@ -1,0 +1,152 @@
+"""Items and weights -> batches of hashes, which is all that a sketch ever sees."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_sketches.errors import SketchError
+from beam_sketches.items.columns import Column, as_column, hash_column, is_array, values_at
+from beam_sketches.items.hashed import KindRows, both
+from beam_sketches.items.values import is_row, row_error
+from beam_sketches.items.weights import read_weights, total_of
+from beam_sketches.kernels import Ints, Mask, OutWords, Words, kernel
+
+# Rows a batch. The hashes stay in the L2 cache until the sketch reads them; a list's objects must too.
+ARRAY_ROWS = 1 << 16
+LIST_ROWS = 1 << 13
+UNWEIGHTED: Ints = np.empty(0, np.int64)
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+class Batch(NamedTuple):
+    """The rows of a column that count: none is missing and none weighs 0."""
+
+    hashes: Words
+    weights: Ints  # empty if each is 1
+    total: int
+    kinds: KindRows  # only kinds that some row has
+    values: Callable[[Ints], Sequence[Any]]  # the items in the given rows
+    missing: int = 0  # rows left out because the item or the weight was missing
+    kept: Mask | None = None  # which rows of the column these are; None if all
+
+
+def batches(items: Any, weights: Any, seed: int) -> Iterator[Batch]:
+    """Hash an iterable or an array, a batch at a time."""
+    if isinstance(items, str | bytes | bytearray):
+        raise TypeError(f"expected a collection of items, not one {type(items).__name__}. Put it in a list to count it")
+    if is_row(type(items)):
+        raise row_error(type(items))
+    if isinstance(items, tuple) and any(is_array(type(item)) for item in items):
+        raise TypeError("a tuple of arrays is ambiguous. Pass Columns(a, b) for composite items, or a list of batches")
+    if weights is None:
+        for column in _slices(items):
+            try:
+                batch = make_batch(column, None, seed)
+            except TypeError:
+                if type(column) is not list or not any(is_array(type(element)) for element in column):
+                    raise
+                yield from _nested_batches(column, seed)
+            else:
+                yield batch
+        return
+    size = ARRAY_ROWS if is_array(type(items)) and is_array(type(weights)) else LIST_ROWS
+    for column, its_weights in itertools.zip_longest(_slices(items, size), _slices(weights, size), fillvalue=()):
+        if len(column) != len(its_weights):
+            longer = "items" if len(column) > len(its_weights) else "weights"
+            raise SketchError(f"each item needs one weight, but there are more {longer}")
+        yield make_batch(column, its_weights, seed)
+
+
+def make_batch(column: Column, weights: Column | None, seed: int) -> Batch:
+    """Hash a column that is not empty, and leave out the rows that do not count."""
+    hashes, kinds, kept = hash_column(column, seed)
+    amounts = UNWEIGHTED
+    if weights is not None:
+        amounts, weighed = read_weights(weights)
+        kept = both(kept, weighed)
+    missing = 0 if kept is None else len(kept) - int(np.count_nonzero(kept))
+    if weights is not None and not amounts.all():
+        kept = both(kept, amounts != 0)
+    if kept is not None:
+        hashes, amounts = select(hashes, kept), select(amounts, kept) if len(amounts) else amounts
+        kinds = {label: None if rows is None else rows[kept] for label, rows in kinds.items()}
+    if kept is not None or len(kinds) > 1:
+        kinds = {label: rows for label, rows in kinds.items() if len(hashes) and (rows is None or rows.any())}
+
+    def values(rows: Ints) -> Sequence[Any]:
+        return values_at(column, rows if kept is None else kept.nonzero()[0][rows])
+
+    total = len(hashes) if weights is None else total_of(amounts)
+    return Batch(hashes, amounts, total, kinds, values, missing, kept)
+
+
+def select(values: Array, kept: Mask) -> Array:
+    """`values[kept]` for 8-byte values, several times as fast where the mask is irregular."""
+    out = np.empty(len(values) + 1, np.uint64)
+    return out[: _compress(values.view(np.uint64), kept, out)].view(values.dtype)  # type: ignore[return-value]
+
+
+@kernel
+def _compress(values: Words, kept: Mask, out: OutWords) -> int:
+    count = 0
+    for i in range(len(values)):
+        out[np.uint64(count)] = values[i]  # always write, so there is no branch to mispredict
+        count += kept[i]
+    return count
+
+
+def _slices(source: Any, size: int | None = None) -> Iterator[Column]:
+    if isinstance(source, list) or is_array(type(source)):
+        column = as_column(source)
+        size = size or (LIST_ROWS if isinstance(column, list) else ARRAY_ROWS)
+        return (column[start : start + size] for start in range(0, len(column), size))
+    if not isinstance(source, Iterable):
+        raise TypeError(f"expected an iterable or an array, not the {type(source).__name__} {source!r}")
+    return _chunks(iter(source), size or LIST_ROWS)
+
+
+def _chunks(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    for first in iterator:  # a stream of arrays is taken one by one, since each may be large
+        yield [first] if is_array(type(first)) else [first, *itertools.islice(iterator, size - 1)]
+
+
+def _nested_batches(elements: list[Any], seed: int) -> Iterator[Batch]:
+    for arrays, run in itertools.groupby(elements, lambda element: is_array(type(element))):
+        for items in run if arrays else [list(run)]:
+            # A generator may fill the same buffer again, while a batch still refers to its values.
+            yield from batches(items.copy() if isinstance(items, np.ndarray) else items, None, seed)
+
+
+class Sources:
+    """The values behind several batches, with their rows numbered in one sequence."""
+
+    def __init__(self) -> None:
+        self._fetchers: list[Callable[[Ints], Sequence[Any]]] = []
+        self._starts = [0]
+
+    def __len__(self) -> int:
+        return len(self._fetchers)
+
+    def append(self, batch: Batch) -> int:
+        """Returns the number of the batch's first row."""
+        self._fetchers.append(batch.values)
+        self._starts.append(self._starts[-1] + len(batch.hashes))
+        return self._starts[-2]
+
+    def values(self, rows: Ints) -> Sequence[Any]:
+        if len(self._fetchers) == 1:
+            return self._fetchers[0](rows)
+        order = rows.argsort()
+        rising = rows[order]
+        found: list[Any] = []
+        parts = itertools.pairwise(rising.searchsorted(self._starts).tolist())
+        for fetch, start, (first, last) in zip(self._fetchers, self._starts, parts, strict=False):
+            if first < last:
+                found += fetch(rising[first:last] - start)
+        return list(map(found.__getitem__, order.argsort().tolist()))

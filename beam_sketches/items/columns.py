@@ -1,0 +1,129 @@
+"""Whatever holds a batch of items, brought to one of four forms that can be sliced and hashed.
+
+A column is a list, a NumPy array, an Arrow array (chunked or not), or `Columns`.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from beam_sketches.errors import SketchError
+from beam_sketches.items import hashed, kinds
+from beam_sketches.items.arrow import hash_arrow, without_views
+from beam_sketches.items.hashed import Hashed
+from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
+from beam_sketches.items.values import cached_by_type, hash_values, is_named
+from beam_sketches.kernels import Ints
+
+Column: TypeAlias = Any
+
+
+class Columns:
+    """Several columns as one batch of composite items: the same items as `zip` gives, without the tuples.
+
+    >>> from beam_sketches import Kmv
+    >>> Kmv().build(Columns(np.array([1, 2]), pa.array(["a", None]))) == Kmv().build([(1, "a"), (2, None)])
+    True
+    """
+
+    def __init__(self, *parts: Any) -> None:
+        self.parts = [as_column(part) for part in parts]
+        lengths = [len(part) for part in self.parts]
+        if len(set(lengths)) != 1 or len(parts) > kinds.MAX_PARTS:
+            raise SketchError(f"Columns takes 1 to {kinds.MAX_PARTS} columns of one length, not lengths {lengths}")
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    def __getitem__(self, rows: slice) -> "Columns":
+        return Columns(*(part[rows] for part in self.parts))
+
+
+@cached_by_type
+def is_array(cls: type) -> bool:
+    """Whether the type is that of a batch of items."""
+    return (
+        issubclass(cls, np.ndarray | pa.Array | pa.ChunkedArray | Columns)
+        or is_named(cls, "pandas", "Series", "Index", "ExtensionArray")
+        or is_named(cls, "polars", "Series")
+    )
+
+
+def as_column(array: Any) -> Column:
+    """A list or an array as a column, without a copy where that is possible."""
+    if isinstance(array, list | pa.Array | pa.ChunkedArray | Columns):
+        return array
+    if isinstance(array, np.ndarray):
+        if array.ndim != 1:
+            raise TypeError(
+                f"a batch of items has one dimension, not {array.ndim}. Pass array.ravel() for its cells, "
+                "or Columns(*array.T) for its rows"
+            )
+        return array
+    if is_named(type(array), "polars", "Series"):
+        return array.to_list() if str(array.dtype) in ("Object", "Int128", "UInt128") else pa.chunked_array(array)
+    if is_array(type(array)):
+        return _from_pandas(array)
+    raise TypeError(f"expected a list or an array, not a {type(array).__name__}")
+
+
+def hash_column(column: Column, seed: int) -> Hashed:
+    """Hash a column that is not empty."""
+    if isinstance(column, list):
+        return hash_values(column, seed)
+    if isinstance(column, np.ma.MaskedArray):
+        if holds_objects(column.dtype):
+            return hash_values(column.tolist(), seed)
+        return hash_ndarray(column.data, seed).only(~np.ma.getmaskarray(column))
+    if isinstance(column, np.ndarray):
+        return hash_values(column.tolist(), seed) if holds_objects(column.dtype) else hash_ndarray(column, seed)
+    if isinstance(column, Columns):
+        return hashed.composite([hash_column(part, seed) for part in column.parts], len(column), seed)
+    return hash_arrow(column, seed)
+
+
+def values_at(column: Column, rows: Ints) -> Sequence[Any]:
+    """The Python values of some rows."""
+    if isinstance(column, list):
+        return list(map(column.__getitem__, rows.tolist()))
+    if isinstance(column, Columns):
+        return list(zip(*(values_at(part, rows) for part in column.parts), strict=True))
+    if isinstance(column, np.ndarray):
+        picked = column[rows]
+        if picked.dtype.kind == "M":  # tolist() would turn nanoseconds into integers
+            return list(np.ma.filled(picked, np.datetime64("NaT")))
+        return list(picked.tolist())
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+        column = column.chunk(0)
+    picked = without_views(column).take(rows)
+    if pa.types.is_dictionary(picked.type):
+        picked = picked.cast(picked.type.value_type)
+    # Python's datetime cannot hold every Arrow time.
+    return list(picked if pa.types.is_temporal(picked.type) else picked.to_pylist())
+
+
+def size_of(column: Column) -> int:
+    """About how much memory the values take."""
+    if isinstance(column, Columns):
+        return sum(map(size_of, column.parts))
+    if isinstance(column, list):
+        return 64 * sum(map(sys.getsizeof, column[::64]))
+    return int(column.nbytes)
+
+
+def _from_pandas(array: Any) -> Column:
+    """Python objects stay as they are, since Arrow would convert them to one type."""
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype):
+        return array.to_numpy()
+    categories = getattr(dtype, "categories", None)
+    mixed = categories is not None and categories.dtype == object and categories.inferred_type != "string"
+    if mixed or getattr(dtype, "storage", None) == "python" or hasattr(dtype, "fill_value"):
+        return np.asarray(array.astype(object))
+    try:
+        return pa.array(array)
+    except UnicodeEncodeError:  # a category with a lone surrogate
+        return np.asarray(array.astype(object))

@@ -1,0 +1,112 @@
+"""Which kinds of item went into a sketch, so that ids as numbers never meet ids as text unnoticed.
+
+Kinds are a set of labels, and sets merge by union. A composite of n parts has the label `n parts`, and
+`i/n LABEL` for each label of its i-th part; a missing part has none.
+
+>>> describe(frozenset({"2 parts", "1/2 text", "2/2 date", "2/2 number"}))
+frozenset({'(text, date or number)'})
+"""
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from beam_sketches.errors import CorruptSketch, IncompatibleSketches
+
+Kinds: TypeAlias = frozenset[str]
+
+NUMBER, TEXT, DATE, DATETIME, INSTANT, UUID = "number", "text", "date", "datetime", "instant", "uuid"
+UNKNOWN = "unknown"  # items that came by way of Theta bytes
+NO_KINDS: Kinds = frozenset()
+MAX_PARTS = 999
+MAX_NESTING = 8
+
+_SIMPLE = frozenset({NUMBER, TEXT, DATE, DATETIME, INSTANT, UUID})
+_LABEL = re.compile(
+    rf"(\d{{1,3}}/\d{{1,3}} ){{0,{MAX_NESTING}}}(\d{{1,3}} parts|{'|'.join(_SIMPLE)}|{UNKNOWN})", re.ASCII
+)
+
+
+def composite_label(size: int) -> str:
+    return f"{size} parts"
+
+
+def part_label(position: int, size: int, label: str) -> str:
+    return f"{position + 1}/{size} {label}"
+
+
+def describe(kinds: Kinds) -> frozenset[str]:
+    """The kinds as people read them."""
+    return (kinds & _SIMPLE) | {
+        f"({', '.join(_in_words(part) or 'missing' for part in _parts(kinds, size))})" for size in _sizes(kinds)
+    }
+
+
+def require_common(ours: Kinds, theirs: Kinds) -> None:
+    """Raise if no item of our kinds can equal an item of theirs."""
+    if ours is not theirs and not _overlap(ours, theirs):
+        raise IncompatibleSketches(
+            f"one sketch holds items of kind {_in_words(ours)}, and the other of kind {_in_words(theirs)}, "
+            "so no item can match. Convert the ids to one type on both sides, as with int() or str()"
+        )
+
+
+def require_askable(held: Kinds, asked: Kinds) -> None:
+    """Raise if a question names a kind that the sketch never saw, since its answer of 0 would mislead."""
+    if held and not asked <= held and (unseen := _unseen(held, asked)):
+        raise IncompatibleSketches(
+            f"the sketch holds items of kind {_in_words(held)}, but was asked about kind {unseen}. "
+            "Convert the item to the type that went in, as with int() or str()"
+        )
+
+
+def admit(seen: set[Kinds], newcomers: Iterable[Kinds]) -> None:
+    """Add to `seen`, and raise unless every two have a kind in common. So no order of merging hides a clash."""
+    for kinds in newcomers:
+        if kinds not in seen:
+            for earlier in seen:
+                require_common(earlier, kinds)
+            seen.add(kinds)
+
+
+@functools.lru_cache(256)
+def encode(kinds: Kinds) -> bytes:
+    return ",".join(sorted(kinds)).encode()
+
+
+@functools.lru_cache(256)
+def decode(data: bytes) -> Kinds:
+    labels = data.decode("latin-1").split(",") if data else []
+    if not all(map(_LABEL.fullmatch, labels)):
+        raise CorruptSketch(f"inconsistent sketch: {data[:60]!r} is not a list of item kinds")
+    return frozenset(labels)
+
+
+@functools.lru_cache(256)
+def _overlap(a: Kinds, b: Kinds) -> bool:
+    if not a or not b or UNKNOWN in a | b or a & b & _SIMPLE:
+        return True
+    return any(all(map(_overlap, _parts(a, size), _parts(b, size))) for size in _sizes(a & b))
+
+
+def _unseen(held: Kinds, asked: Kinds) -> str:
+    strangers = (asked - held) & _SIMPLE
+    for size in _sizes(asked):
+        pairs = zip(_parts(held, size), _parts(asked, size), strict=True)
+        if size not in _sizes(held) or any(ours and _unseen(ours, theirs) for ours, theirs in pairs):
+            strangers |= asked - _SIMPLE
+    return _in_words(strangers)
+
+
+def _sizes(kinds: Kinds) -> list[int]:
+    return [int(label.split()[0]) for label in kinds if label.endswith(" parts") and "/" not in label]
+
+
+def _parts(kinds: Kinds, size: int) -> list[Kinds]:
+    prefixes = (part_label(position, size, "") for position in range(size))
+    return [frozenset(k.removeprefix(prefix) for k in kinds if k.startswith(prefix)) for prefix in prefixes]
+
+
+def _in_words(kinds: Kinds) -> str:
+    return " or ".join(sorted(describe(kinds)))

@@ -1,0 +1,154 @@
+"""The first 64-bit word of MurmurHash3 x64 128, over whole columns.
+
+Each loop that mixes has no branch, so LLVM turns it into vector instructions.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from beam_sketches.kernels import Bytes, Ints, OutWords, Word, Words, inline, kernel, u64
+
+_C1 = u64(0x87C37B91114253D5)
+_C2 = u64(0x4CF5AD432745937F)
+_ZERO = u64(0)
+_TILE = 256  # rows of text whose state stays in the L1 cache
+
+
+@inline
+def _rotate(x: Word, bits: int) -> Word:
+    return (x << u64(bits)) | (x >> u64(64 - bits))
+
+
+@inline
+def _avalanche(x: Word) -> Word:
+    x = (x ^ (x >> u64(33))) * u64(0xFF51AFD7ED558CCD)
+    x = (x ^ (x >> u64(33))) * u64(0xC4CEB9FE1A85EC53)
+    return x ^ (x >> u64(33))
+
+
+@inline
+def _absorb(h1: Word, h2: Word, k1: Word, k2: Word) -> tuple[Word, Word]:
+    return h1 ^ (_rotate(k1 * _C1, 31) * _C2), h2 ^ (_rotate(k2 * _C2, 33) * _C1)
+
+
+@inline
+def _block(h1: Word, h2: Word, k1: Word, k2: Word) -> tuple[Word, Word]:
+    """The state after 16 more bytes."""
+    a, b = _absorb(h1, h2, k1, k2)
+    a = (_rotate(a, 27) + h2) * u64(5) + u64(0x52DCE729)
+    return a, (_rotate(b, 31) + a) * u64(5) + u64(0x38495AB5)
+
+
+@inline
+def _finish(h1: Word, h2: Word, k1: Word, k2: Word, length: Word) -> Word:
+    """The hash, given the last 0 to 15 bytes padded with zeros."""
+    h1, h2 = _absorb(h1, h2, k1, k2)
+    h2 ^= length
+    h1 = (h1 ^ length) + h2
+    return _avalanche(h1) + _avalanche(h1 + h2)
+
+
+@inline
+def hash_word(word: Word, seed: Word) -> Word:
+    """The hash of 8 little-endian bytes."""
+    return _finish(seed, seed, word, _ZERO, u64(8))
+
+
+@inline
+def hash_pair(first: Word, second: Word, seed: Word) -> Word:
+    """The hash of 16 little-endian bytes."""
+    h1, h2 = _block(seed, seed, first, second)
+    return _finish(h1, h2, _ZERO, _ZERO, u64(16))
+
+
+@kernel
+def hash_words(words: Words, seed: Word, out: OutWords) -> None:
+    for i in range(len(out)):
+        out[i] = hash_word(words[i], seed)
+
+
+@kernel
+def hash_pairs(first: Words, second: Words, seed: Word, out: OutWords) -> None:
+    for i in range(len(out)):
+        out[i] = hash_pair(first[i], second[i], seed)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _copy16(_: Any, target: Any, source: Any) -> Any:
+    """Copy 16 bytes between addresses, as one unaligned load and one store."""
+
+    def generate(context: Any, builder: Any, _: Any, addresses: Any) -> None:
+        target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in addresses)
+        cgutils.raw_memcpy(builder, target, source, context.get_constant(types.intp, 16), 1)
+
+    return types.void(types.uint64, types.uint64), generate
+
+
+@inline
+def _low_bytes(word: Word, count: int) -> Word:
+    """The first `count` bytes of `word`; `count` may lie below 0 or above 8."""
+    bits = u64(4 * min(max(count, 0), 8))  # two half shifts, since a shift by 64 is undefined
+    return word & ~((~_ZERO << bits) << bits)
+
+
+@kernel
+def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords) -> None:
+    """Hash `data[starts[i]:ends[i]]` for each row, without reading outside `data`.
+
+    Rows differ in length and lie anywhere, so for a tile of rows one loop copies the next 16 bytes of each
+    side by side, and a second mixes them as vectors. Once few rows have blocks left, these go on alone.
+    """
+    h1, h2 = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64)
+    blocks = np.empty(2 * _TILE, np.uint64)
+    sources = np.empty(_TILE, np.uint64)
+    # A copy that would pass the end of the data reads a padded copy of that end.
+    edge = max(len(data) - 16, 0)
+    padded = np.zeros(32, np.uint8)
+    for i in range(len(data) - edge):
+        padded[i] = data[edge + i]
+    inside, outside, target = u64(data.ctypes.data), u64(padded.ctypes.data), u64(blocks.ctypes.data)
+
+    for first in range(0, len(out), _TILE):
+        start, end, hashes = starts[first : first + _TILE], ends[first:], out[first:]
+        rows = len(start)
+        for i in range(rows):
+            h1[i] = h2[i] = seed
+        done = 0
+        while True:
+            active = 0
+            for i in range(rows):
+                active += end[i] - start[i] >= done + 16
+            if 4 * active <= rows:
+                break
+            for i in range(rows):
+                sources[i] = inside + min(u64(start[i] + done), u64(edge))
+            for i in range(rows):
+                _copy16(target + u64(16 * i), sources[i])
+            for i in range(rows):
+                a, b = _block(h1[i], h2[i], blocks[2 * i], blocks[2 * i + 1])
+                live = end[i] - start[i] >= done + 16
+                h1[i], h2[i] = (a if live else h1[i]), (b if live else h2[i])
+            done += 16
+        for i in range(rows if active else 0):
+            a, b = h1[i], h2[i]
+            for position in range(start[i] + done, end[i] - 15, 16):
+                _copy16(target, inside + min(u64(position), u64(edge)))
+                a, b = _block(a, b, blocks[0], blocks[1])
+            h1[i], h2[i] = a, b
+
+        for i in range(rows):
+            tail = u64(end[i] - ((end[i] - start[i]) & 15))
+            sources[i] = inside + tail if tail < u64(edge) else outside + min(tail - u64(edge), u64(16))
+        for i in range(rows):
+            _copy16(target + u64(16 * i), sources[i])
+        for i in range(rows):
+            length = end[i] - start[i]
+            k1, k2 = _low_bytes(blocks[2 * i], length & 15), _low_bytes(blocks[2 * i + 1], (length & 15) - 8)
+            hashes[i] = _finish(h1[i], h2[i], k1, k2, u64(length))
+    blocks[0] = padded[0]  # numba frees an array after its last use by name, and the copies use addresses

@@ -1,0 +1,78 @@
+"""NumPy arrays -> hashes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_sketches.items import hashed, kinds
+from beam_sketches.items.hashed import Hashed
+from beam_sketches.kernels import Bytes, Codes, Ints, OutInts, kernel
+
+
+def holds_objects(dtype: np.dtype[Any]) -> bool:
+    """Whether the values must be looked at one by one: objects, long doubles and variable-width strings."""
+    return dtype.kind in "OT" or (dtype.kind == "f" and dtype.itemsize > 8)
+
+
+def hash_ndarray(array: NDArray[Any], seed: int) -> Hashed:
+    """Hash a one-dimensional array that does not hold objects."""
+    family = array.dtype.kind
+    if family == "u" and array.itemsize == 8:
+        return hashed.unsigned(np.ascontiguousarray(array, np.uint64), seed)
+    if family in "iub":
+        return hashed.integers(np.ascontiguousarray(array, np.int64), seed)
+    if family == "f":
+        return hashed.floats(np.ascontiguousarray(array, np.float64), seed)
+    if family == "M":
+        return _hash_datetimes(array, seed)
+    if family in "SU":
+        return _hash_padded_text(array, seed)
+    raise TypeError(
+        f"a NumPy array of dtype {array.dtype} does not hold items. Pass numbers, text, bytes or datetime64"
+    )
+
+
+def _hash_datetimes(array: NDArray[Any], seed: int) -> Hashed:
+    unit, _ = np.datetime_data(array.dtype)
+    if unit in ("ps", "fs", "as"):
+        raise TypeError(f"{array.dtype} is finer than nanoseconds. Convert it to datetime64[ns]")
+    unit = "D" if unit in ("Y", "M", "W", "generic") else "s" if unit in ("h", "m") else unit
+    ticks = np.ascontiguousarray(array, f"M8[{unit}]").view(np.int64)
+    is_date = unit == "D"
+    column = hashed.integers(ticks, seed, kinds.DATE) if is_date else hashed.times(ticks, unit, seed, kinds.DATETIME)
+    present = ticks != -(2**63)  # NaT
+    return column if present.all() else column.only(present)
+
+
+def _hash_padded_text(array: NDArray[Any], seed: int) -> Hashed:
+    array = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+    lengths = np.strings.str_len(array).astype(np.int64, copy=False)
+    if array.dtype.kind == "S":
+        starts = np.arange(len(array)) * array.itemsize
+        return hashed.text(array.view(np.uint8), starts, starts + lengths, seed)
+    offsets = np.zeros(len(array) + 1, np.int64)
+    data = _to_utf8(array.view(np.uint32), array.itemsize // 4, lengths, offsets)
+    return hashed.text(data, offsets[:-1], offsets[1:], seed)
+
+
+@kernel
+def _to_utf8(code_points: Codes, width: int, lengths: Ints, offsets: OutInts) -> Bytes:
+    """Encode rows of `width` code points. Arrow's conversion would cut a row at a NUL and refuse a surrogate."""
+    data = np.empty(4 * lengths.sum(), np.uint8)
+    end = 0
+    for row in range(len(lengths)):
+        for point in code_points[row * width : row * width + lengths[row]]:
+            if point < 0x80:
+                data[np.uint64(end)] = point
+                end += 1
+                continue
+            more = 1 if point < 0x800 else 2 if point < 0x10000 else 3
+            data[end] = (0xFF80 >> more) | (point >> (6 * more))
+            for i in range(1, more + 1):
+                data[end + i] = 0x80 | ((point >> (6 * (more - i))) & 0x3F)
+            end += more + 1
+        offsets[row + 1] = end
+    return data[:end]

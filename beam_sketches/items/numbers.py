@@ -1,0 +1,77 @@
+"""Numbers hash by exact value, whatever their type.
+
+A number is hashed as an int64 if it is one, else as a float64 if it is one, else in a domain of its own.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from beam_sketches.items.murmur import hash_pair, hash_word
+from beam_sketches.kernels import Floats, Ints, OutWords, Word, Words, inline, kernel, u64
+
+_ZERO, _ONE, _FIVE = u64(0), u64(1), u64(5)
+_INVERSE_OF_FIVE = u64(pow(5, -1, 2**64))
+
+
+@inline
+def _float_word(value: float) -> Word:
+    whole = np.int64(value if -(2.0**63) <= value < 2.0**63 else 0.0)
+    return u64(whole) if whole == value else np.float64(value).view(np.uint64)
+
+
+@kernel
+def hash_floats(values: Floats, seed: Word, out: OutWords) -> int:
+    """Hash each float, and return how many are NaN."""
+    missing = 0
+    for i in range(len(out)):
+        out[i] = hash_word(_float_word(values[i]), seed)
+        missing += values[i] != values[i]
+    return missing
+
+
+@kernel
+def hash_unsigned(values: Words, seed: Word, other_seed: Word, out: OutWords) -> None:
+    """`hash_decimals` for whole numbers below 2^64, without its branches: half of random ids pass 2^63."""
+    for i in range(len(out)):
+        value = values[i]
+        is_int64, is_float = value >> u64(63) == _ZERO, value & u64(2047) == _ZERO
+        word = value if is_int64 else np.float64(value).view(np.uint64)
+        out[i] = hash_word(word, seed) if is_int64 | is_float else hash_pair(value, _ZERO, other_seed)
+
+
+@kernel
+def hash_decimals(coefficients: Words, scales: Ints, seed: Word, other_seed: Word, out: OutWords) -> None:
+    """Hash coefficient / 10^scale. A coefficient is two words of two's complement; no scale is negative."""
+    for i in range(len(out)):
+        low, high, scale = coefficients[2 * i], coefficients[2 * i + 1], scales[i]
+        negative = high >> u64(63)
+        if negative:
+            low, high = _ZERO - low, ~high + u64(low == _ZERO)
+        # Cancel the fives of the denominator. 2^64 leaves 1 when divided by 5.
+        fives = scale
+        while fives and (low % _FIVE + high % _FIVE) % _FIVE == _ZERO:
+            low, high, fives = low * _INVERSE_OF_FIVE, high // _FIVE, fives - 1
+        # Then its twos. What is left is the fraction in lowest terms: (low, high) / (2^twos * 5^fives).
+        zeros = np.int64(trailing_zeros(low) if low else u64(64) + trailing_zeros(high))
+        twos = max(scale - zeros, 0) if low | high else 0
+        low, high = _shift_right(low, high, scale - twos)
+        odd_low, odd_high = _shift_right(low, high, zeros - scale + twos)
+
+        if fives == 0 and twos == 0 and high == _ZERO and low < u64(2**63) + negative:
+            out[i] = hash_word(_ZERO - low if negative else low, seed)
+        elif fives == 0 and odd_high == _ZERO and odd_low < u64(2**53):
+            value = math.ldexp(float(odd_low), int(zeros - scale))
+            out[i] = hash_word(np.float64(-value if negative else value).view(np.uint64), seed)
+        else:
+            out[i] = hash_pair(low, high, other_seed ^ (u64(twos << 32) | u64(fives << 1) | negative))
+
+
+@inline
+def _shift_right(low: Word, high: Word, bits: int) -> tuple[Word, Word]:
+    if bits >= 64:
+        return high >> u64(bits & 63), _ZERO
+    return (low >> u64(bits)) | ((high << _ONE) << u64(63 - bits)), high >> u64(bits)

@@ -1,0 +1,276 @@
+"""Lists of Python values -> hashes.
+
+A list is split by type, and each part is packed into a column for the same kernels that arrays use. No
+library is asked to infer a type for the list, because that would convert values: 2**53 + 1 beside 0.5,
+or a date beside a datetime.
+"""
+
+import datetime
+import decimal
+import functools
+import itertools
+import math
+import operator
+import struct
+import uuid
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from beam_sketches.errors import SketchError
+from beam_sketches.items import hashed, kinds
+from beam_sketches.items.arrow import hash_arrow
+from beam_sketches.items.hashed import Hashed
+from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
+from beam_sketches.kernels import Ints
+
+T = TypeVar("T")
+Hasher: TypeAlias = Callable[[Sequence[Any], int], Hashed]
+
+# Every value of these types is an item or is missing, so it can wait in a buffer unchecked.
+PLAIN = frozenset(
+    {int, str, float, bool, bytes, type(None), datetime.date, datetime.datetime, uuid.UUID}
+    | {np.int64, np.int32, np.uint64, np.uint32, np.float64, np.float32, np.str_}
+)
+MAX_DECIMAL_EXPONENT = 10_000
+EPOCH = datetime.datetime(1970, 1, 1)
+UTC_EPOCH = EPOCH.replace(tzinfo=datetime.UTC)
+
+
+def cached_by_type(function: Callable[[type], T]) -> Callable[[type], T]:
+    """Bounded, since Beam makes new classes of rows as it runs."""
+    return functools.lru_cache(256)(function)
+
+
+def hash_values(values: Sequence[Any], seed: int) -> Hashed:
+    """Hash a list that is not empty."""
+    # Most lists hold only integers or only strings. Packing refuses all else, so try before looking.
+    try:
+        if type(values[0]) is int:
+            return hashed.integers(pack_integers(values), seed)
+        if type(values[0]) is str:
+            return _strings(values, seed)
+    except (struct.error, OverflowError, TypeError):
+        pass
+    return _split(values, map(type, values), lambda cls, part: _hasher(cls)(part, seed))
+
+
+def check_item(value: Any, nesting: int = 0) -> None:
+    """Raise now what hashing `value` would raise later."""
+    hasher = _hasher(type(value))
+    if hasher is _tuples:
+        _check_shape(len(value), nesting)
+        for part in value:
+            if type(part) not in PLAIN:
+                check_item(part, nesting + 1)
+    elif isinstance(value, decimal.Decimal):
+        _check_exponent(value)
+    elif isinstance(value, np.datetime64 | pa.Scalar):
+        hasher([value], 0)
+
+
+def pack_integers(values: Sequence[Any], code: str = "n") -> Ints:
+    """Raises for anything but an integer in range; NumPy and Arrow would turn 1.5 into 1."""
+    # "n" and "N" are 64 bits like "q" and "Q", and CPython reads large integers twice as fast for them.
+    packed = struct.Struct(f"{len(values)}{code}").pack(*values)
+    return np.frombuffer(packed, np.int64 if code == "n" else np.uint64)
+
+
+def is_named(cls: type, package: str, *names: str) -> bool:
+    """Whether `cls` derives from a class of another library, found without importing that library."""
+    return any(base.__name__ in names and base.__module__.partition(".")[0] == package for base in cls.__mro__)
+
+
+@cached_by_type
+def is_row(cls: type) -> bool:
+    """Whether the type is that of a row or of a table."""
+    return (
+        issubclass(cls, Mapping | pa.Table | pa.RecordBatch)
+        or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
+        or is_named(cls, "apache_beam", "Row")
+        or is_named(cls, "pandas", "DataFrame")
+        or is_named(cls, "polars", "DataFrame", "LazyFrame")
+    )
+
+
+def row_error(cls: type) -> TypeError:
+    return TypeError(
+        f"a {cls.__name__} is a row or rows, not an item. Name the field to count with item=, or pass "
+        "that field's value or column"
+    )
+
+
+def nanoseconds(value: Any) -> int:
+    """A datetime, pandas time or Beam time as nanoseconds since 1970, in UTC if it has a zone."""
+    if not isinstance(value, datetime.datetime):
+        return int(value.nanos if hasattr(value, "nanos") else value.micros * 1000)
+    if hasattr(value, "asm8"):  # pandas, whose range and precision are not those of datetime
+        return int(value.asm8.view("i8")) * {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[value.unit]  # type: ignore[attr-defined]
+    since = value - (EPOCH if value.utcoffset() is None else UTC_EPOCH)
+    return (since.days * 86_400 + since.seconds) * 10**9 + since.microseconds * 1000
+
+
+def time_kind(value: Any) -> str:
+    is_naive = isinstance(value, datetime.datetime) and value.utcoffset() is None
+    return kinds.DATETIME if is_naive else kinds.INSTANT
+
+
+@cached_by_type
+def _hasher(cls: type) -> Hasher:
+    if cls is type(None) or is_named(cls, "pandas", "NAType", "NaTType"):
+        return lambda values, _: hashed.missing(len(values))
+    if is_row(cls):
+        raise row_error(cls)
+    if is_named(cls, "apache_beam", "Timestamp"):
+        return _times
+    for base, hasher in _HASHERS:
+        if issubclass(cls, base) and cls is not np.timedelta64:
+            return hasher
+    if hasattr(cls, "__index__") and not issubclass(cls, np.ndarray | np.generic):
+        return _integers
+    raise TypeError(
+        f"a {cls.__name__} is not an item. Pass a number, str, bytes, date, datetime or UUID, or a tuple "
+        "of these; pass a batch of items as a NumPy or Arrow array"
+    )
+
+
+def _split(values: Sequence[Any], labels: Any, hash_part: Callable[[Any, Sequence[Any]], Hashed]) -> Hashed:
+    """Hash the values of each label together, and put the hashes back in order."""
+    labels = list(labels)
+    if labels.count(labels[0]) == len(labels):
+        return hash_part(labels[0], values)
+    numbers: dict[Hashable, int] = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    codes = pack_integers(list(map(numbers.__getitem__, labels)))
+    pieces = []
+    for label, number in numbers.items():
+        rows = codes == number
+        pieces.append((rows, hash_part(label, list(itertools.compress(values, rows.tobytes())))))
+    return hashed.interleave(pieces, len(values))
+
+
+def _integers(values: Sequence[Any], seed: int) -> Hashed:
+    for code in "nN":
+        try:
+            return hash_ndarray(pack_integers(values, code), seed)
+        except (struct.error, OverflowError):
+            continue
+    return _exact_numbers(list(map(operator.index, values)), seed)
+
+
+def _floats(values: Sequence[Any], seed: int) -> Hashed:
+    return hash_ndarray(np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values)), seed)
+
+
+def _strings(values: Sequence[str], seed: int) -> Hashed:
+    data = np.frombuffer("\0".join(values).encode("utf-8", "surrogatepass"), np.uint8)
+    separators = (data == 0).nonzero()[0]
+    if len(separators) != len(values) - 1:  # a string holds a NUL itself
+        return hashed.byte_strings([value.encode("utf-8", "surrogatepass") for value in values], seed)
+    bounds = np.empty(len(values) + 1, np.int64)
+    bounds[0], bounds[1:-1], bounds[-1] = -1, separators, len(data)
+    return hashed.text(data, bounds[:-1] + 1, bounds[1:], seed)
+
+
+def _exact_numbers(values: Sequence[Any], seed: int) -> Hashed:
+    def hash_part(form: str, part: Sequence[Any]) -> Hashed:
+        if form == "float":
+            return _floats([number for _, number in part], seed)
+        if form == "long":
+            return hashed.long_numbers([fraction for _, fraction in part], seed)
+        words = b"".join([coefficient.to_bytes(16, "little", signed=True) for _, (coefficient, _) in part])
+        scales = pack_integers([scale for _, (_, scale) in part])
+        return hashed.decimals(np.frombuffer(words, np.uint64), scales, seed)
+
+    forms = list(map(_number_form, values))
+    return _split(forms, (form for form, _ in forms), hash_part)
+
+
+def _number_form(value: Any) -> tuple[str, Any]:
+    """The number as a 128-bit decimal if it fits, else as a float if it is one, else as a fraction."""
+    if isinstance(value, decimal.Decimal):
+        _check_exponent(value)
+    try:
+        numerator, denominator = value.as_integer_ratio()
+    except ValueError:
+        return "float", math.nan
+    except OverflowError:
+        return "float", float(value)
+    twos = (denominator & -denominator).bit_length() - 1
+    scale = max(twos, round(math.log(denominator >> twos, 5)))
+    coefficient = numerator * 10**scale // denominator
+    if -(2**127) <= coefficient < 2**127:
+        return "decimal", (coefficient, scale)
+    nearest = numerator / denominator if abs(numerator) <= _MAX_FLOAT else 0.0
+    if nearest.as_integer_ratio() == (numerator, denominator):
+        return "float", nearest
+    return "long", (numerator, denominator)
+
+
+_MAX_FLOAT = int(np.finfo(np.float64).max)
+
+
+def _check_exponent(value: decimal.Decimal) -> None:
+    if abs(value.adjusted()) > MAX_DECIMAL_EXPONENT:
+        raise SketchError(f"the Decimal {value:.3e} has an exponent past the limit of {MAX_DECIMAL_EXPONENT:,}")
+
+
+def _dates(values: Sequence[Any], seed: int) -> Hashed:
+    ordinals = pack_integers(list(map(datetime.date.toordinal, values)))
+    return hashed.integers(ordinals - EPOCH.toordinal(), seed, kinds.DATE)
+
+
+def _times(values: Sequence[Any], seed: int) -> Hashed:
+    def hash_part(kind: str, part: Sequence[Any]) -> Hashed:
+        seconds, nanos = zip(*[divmod(nanoseconds(value), 10**9) for value in part], strict=True)
+        return hashed.pairs(pack_integers(seconds), pack_integers(nanos), seed, kind)
+
+    return _split(values, map(time_kind, values), hash_part)
+
+
+def _uuids(values: Sequence[Any], seed: int) -> Hashed:
+    return hashed.uuids(np.frombuffer(b"".join([value.int.to_bytes(16) for value in values]), np.uint64), seed)
+
+
+def _tuples(values: Sequence[Any], seed: int) -> Hashed:
+    def hash_part(size: int, part: Sequence[Any]) -> Hashed:
+        columns = [hash_values(list(map(operator.itemgetter(i), part)), seed) for i in range(size)]
+        column = hashed.composite(columns, len(part), seed)
+        _check_shape(size, max(label.count("/") - (not label.endswith("parts")) for label in column.kinds))
+        return column
+
+    return _split(values, map(len, values), hash_part)
+
+
+def _check_shape(size: int, nesting: int) -> None:
+    if size > kinds.MAX_PARTS or nesting >= kinds.MAX_NESTING:
+        raise SketchError(
+            f"a composite item may have {kinds.MAX_PARTS} parts and be nested {kinds.MAX_NESTING} deep, no more"
+        )
+
+
+def _numpy_scalars(values: Sequence[Any], seed: int) -> Hashed:
+    def hash_part(dtype: Any, part: Sequence[Any]) -> Hashed:
+        return _exact_numbers(part, seed) if holds_objects(dtype) else hash_ndarray(np.array(part, dtype), seed)
+
+    return _split(values, (value.dtype for value in values), hash_part)
+
+
+def _arrow_scalars(values: Sequence[Any], seed: int) -> Hashed:
+    return _split(values, (v.type for v in values), lambda kind, part: hash_arrow(pa.array(part, kind), seed))
+
+
+_HASHERS: list[tuple[Any, Hasher]] = [
+    (int | np.integer, _integers),
+    (str, _strings),
+    (float, _floats),
+    (bytes, hashed.byte_strings),
+    (tuple, _tuples),
+    (datetime.datetime, _times),
+    (datetime.date, _dates),
+    (decimal.Decimal, _exact_numbers),
+    (uuid.UUID, _uuids),
+    (np.floating | np.bool_ | np.datetime64, _numpy_scalars),
+    (pa.Scalar, _arrow_scalars),
+]

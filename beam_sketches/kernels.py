@@ -1,0 +1,81 @@
+"""How the inner loops are compiled.
+
+A kernel is a function over plain arrays. Its annotations, taken from the names below, are its one
+signature, so it is compiled once, at its first call, and never again for another kind of array. Numba
+does not check bounds: the Python code beside a kernel owns every length that it passes.
+"""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+Word: TypeAlias = Any  # an unsigned 64-bit integer, whose arithmetic wraps
+Words: TypeAlias = NDArray[np.uint64]
+Ints: TypeAlias = NDArray[np.int64]
+Codes: TypeAlias = NDArray[np.uint32]
+Floats: TypeAlias = NDArray[np.float64]
+Bytes: TypeAlias = NDArray[np.uint8]
+Mask: TypeAlias = NDArray[np.bool_]
+# A kernel may write to these.
+OutWords: TypeAlias = Words
+OutInts: TypeAlias = Ints
+OutCodes: TypeAlias = Codes
+
+_ELEMENTS = {
+    "Words": types.uint64,
+    "Ints": types.int64,
+    "Codes": types.uint32,
+    "Floats": types.float64,
+    "Bytes": types.uint8,
+    "Mask": types.boolean,
+}
+_TYPES = {
+    "int": types.int64,
+    "Word": types.uint64,
+    **{name: types.Array(element, 1, "C", readonly=True) for name, element in _ELEMENTS.items()},
+    **{f"Out{name}": types.Array(element, 1, "C") for name, element in _ELEMENTS.items()},
+}
+_COMPILING = threading.Lock()
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+u64: Callable[[Any], Word] = np.uint64
+
+
+def kernel(function: F) -> F:
+    """Compile `function` when it is first called. It runs without the GIL.
+
+    Its module needs `from __future__ import annotations`.
+    """
+    compiled = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            with _COMPILING:
+                compiled = compiled or _compile(function)
+        return compiled(*arguments)
+
+    return cast(F, call)
+
+
+def inline(function: F) -> F:
+    """Make `function` a part of the kernels that call it."""
+    return cast(F, numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function))
+
+
+def _compile(function: Callable[..., Any]) -> Any:
+    signature = tuple(_TYPES[p.annotation] for p in inspect.signature(function).parameters.values())
+    compiler = functools.partial(numba.njit, [signature], nogil=True, error_model="numpy")
+    try:
+        return compiler(cache=True)(function)
+    except (RuntimeError, OSError):  # no folder takes the cache, as in a read-only container
+        return compiler()(function)
