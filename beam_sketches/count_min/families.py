@@ -1,0 +1,53 @@
+"""Hash families: from an item's hash to its column in one row."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from beam_sketches.errors import SketchError
+from beam_sketches.kernels import Codes, OutCodes, Word, Words, kernel, u64
+from beam_sketches.universal import multiply_shift, split_mix
+
+# family(row_seed, hashes, width) -> columns
+Family: TypeAlias = Callable[[int, Words, int], Any]
+
+_PROBES = np.array(split_mix(0, 128), np.uint64)
+
+
+def built_in_keys(row_seed: int) -> Words:
+    return np.array(split_mix(row_seed, 3), np.uint64)
+
+
+@kernel
+def built_in(keys: Words, hashes: Words, width: Word) -> OutCodes:
+    """Scale a pairwise-independent 32-bit value to the width, which need not be a power of two."""
+    a, b, c = keys[0], keys[1], keys[2]
+    columns = np.empty(len(hashes), np.uint32)
+    for i in range(len(columns)):
+        columns[i] = (multiply_shift(hashes[i], a, b, c) * (width & u64(0xFFFFFFFF))) >> u64(32)
+    return columns
+
+
+def call(family: Family, row_seed: int, hashes: Words, width: int) -> Codes:
+    """The columns from a caller's family, checked before they index anything."""
+    columns = np.asarray(family(row_seed, hashes.copy(), width))
+    if columns.shape != hashes.shape or columns.dtype.kind not in "iu":
+        raise SketchError(
+            f"a hash family must return one integer for each of its {len(hashes)} hashes, not an array "
+            f"of shape {columns.shape} and dtype {columns.dtype}"
+        )
+    if columns.min() < 0 or columns.max() >= width:
+        raise SketchError(
+            f"a hash family must return columns from 0 to {width - 1}, not {columns.min()} to {columns.max()}"
+        )
+    return columns.astype(np.uint32)
+
+
+def fingerprint(family: Family, row_seeds: Sequence[int], width: int) -> bytes:
+    """Eight bytes of what the family does. A function's name or identity would not survive a trip to a worker."""
+    columns = b"".join(call(family, row_seed, _PROBES, width).tobytes() for row_seed in row_seeds)
+    return hashlib.sha256(columns).digest()[:8]

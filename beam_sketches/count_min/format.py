@@ -1,0 +1,107 @@
+"""The stored form of a Count-Min sketch, as docs/formats.md gives it."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from beam_sketches import framing
+from beam_sketches.count_min.families import Family
+from beam_sketches.errors import CorruptSketch, IncompatibleSketches, SketchError
+from beam_sketches.framing import require
+from beam_sketches.items import kinds as item_kinds
+from beam_sketches.items.kinds import Kinds
+from beam_sketches.items.weights import MAX_TOTAL
+from beam_sketches.kernels import Ints, Words, kernel
+
+if TYPE_CHECKING:
+    from beam_sketches.count_min.spec import CountMin
+
+MAGIC = b"BSCM"
+_SAMPLED, _CALLERS_FAMILY, _TABLE = 1, 2, 4
+_HEAD = struct.Struct("<BBBIIQI")  # flags, bytes a counter, depth, width, entries, total, bytes of kinds
+_NO_HASHES = np.empty(0, np.uint64)
+
+
+def write(spec: CountMin, hashes: Words | None, counts: Ints, kinds: Kinds, total: int) -> bytes:
+    flags = (spec.seed is None) * _SAMPLED | bool(spec.fingerprint) * _CALLERS_FAMILY | (hashes is None) * _TABLE
+    seeds = spec.row_seeds if spec.seed is None else (spec.seed,)
+    cells, labels = framing.narrowest(counts, total), item_kinds.encode(kinds)
+    entries = _NO_HASHES if hashes is None else hashes
+    head = _HEAD.pack(flags, cells.itemsize, spec.depth, spec.width, len(entries), total, len(labels))
+    packed_seeds = struct.pack(f"<{len(seeds)}Q", *seeds)
+    return framing.frame(MAGIC, head, packed_seeds, spec.fingerprint, labels, entries.tobytes(), cells.tobytes())
+
+
+def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, Ints, Kinds, int]:
+    reader = framing.Reader(MAGIC, data)
+    flags, cell_size, depth, width, entries, total, labels_size = reader.fields(_HEAD)
+    require(flags < 2 * _TABLE and total <= MAX_TOTAL, "its flags or its total are out of range")
+    seeds = reader.raw(8 * depth if flags & _SAMPLED else 8)
+    fingerprint = reader.raw(8) if flags & _CALLERS_FAMILY else b""
+    kinds = item_kinds.decode(reader.raw(labels_size))
+    hashes = reader.numbers(entries, 8).copy()  # the copy is aligned
+    counts = reader.numbers(width * depth if flags & _TABLE else entries, cell_size).astype(np.int64)
+    reader.finish()
+    counts.setflags(write=False)
+
+    spec = _spec(width, depth, seeds, bool(flags & _SAMPLED))
+    if fingerprint:
+        spec = _with_family(spec, family, fingerprint)
+    if flags & _TABLE:
+        require(not entries and total > spec.exact_limit, "it has a table where it should list its items")
+        require(_rows_add_up(counts, width, total), "a row does not add up to its total")
+        return spec, None, counts.reshape(depth, width), kinds, total
+    require(entries <= spec.exact_limit, "it lists more items than its shape allows")
+    require(_is_list(hashes, counts), "its hashes are out of order, or a weight is 0")
+    require(
+        _rows_add_up(counts, entries, total) if entries else not total,
+        "its weights do not add up to its total",
+    )
+    return spec, hashes, counts, kinds, total
+
+
+@functools.lru_cache(256)
+def _spec(width: int, depth: int, seeds: bytes, sampled: bool) -> CountMin:
+    from beam_sketches.count_min.spec import CountMin
+
+    words = struct.unpack(f"<{len(seeds) // 8}Q", seeds)
+    try:
+        return CountMin(width, depth, None, row_seeds=words) if sampled else CountMin(width, depth, words[0])
+    except SketchError as error:
+        raise CorruptSketch(f"inconsistent sketch: {error}") from error
+
+
+def _with_family(spec: CountMin, family: Family | None, fingerprint: bytes) -> CountMin:
+    if family is None:
+        raise IncompatibleSketches(
+            "this sketch was made with a caller's own hash family. Pass it: from_bytes(data, family=...)"
+        )
+    spec = type(spec)(spec.width, spec.depth, spec.seed, row_seeds=spec.row_seeds, family=family)
+    if spec.fingerprint != fingerprint:
+        raise IncompatibleSketches("this sketch was made with another hash family than the one given")
+    return spec
+
+
+@kernel
+def _rows_add_up(counts: Ints, width: int, total: int) -> bool:
+    """Whether no count is negative and each `width` of them sum to `total`. Halves cannot overflow."""
+    for start in range(0, len(counts), width):
+        row = counts[start : start + width]
+        low = high = signs = 0
+        for i in range(len(row)):
+            low, high, signs = low + (row[i] & 0xFFFFFFFF), high + (row[i] >> 32), signs | row[i]
+        if signs < 0 or high + (low >> 32) != total >> 32 or low & 0xFFFFFFFF != total & 0xFFFFFFFF:
+            return False
+    return True
+
+
+@kernel
+def _is_list(hashes: Words, counts: Ints) -> bool:
+    faults = False
+    for i in range(len(hashes)):
+        faults |= counts[i] == 0 or (i > 0 and hashes[i] <= hashes[i - 1])
+    return not faults

@@ -1,0 +1,156 @@
+"""A finished Count-Min sketch and the questions that it answers."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from beam_sketches import checks
+from beam_sketches.count_min import format as stored_format
+from beam_sketches.count_min import noise, table
+from beam_sketches.count_min.families import Family
+from beam_sketches.estimate import Estimate
+from beam_sketches.items import kinds as item_kinds
+from beam_sketches.items.batches import Batch, batches
+from beam_sketches.items.kinds import Kinds
+from beam_sketches.items.values import check_item
+from beam_sketches.kernels import Ints, Words
+from beam_sketches.protocols import Sketch
+
+if TYPE_CHECKING:
+    from beam_sketches.count_min.spec import CountMin
+
+
+class CountMinSketch(Sketch):
+    """The weight of every item, in fixed space. While its items are few it lists them, and is exact.
+
+    >>> from beam_sketches import CountMin
+    >>> sketch = CountMin().build(["a", "b", "a"])
+    >>> (sketch + sketch).query_many(["a", "c"]).tolist(), sketch.join_size(sketch).value
+    ([4, 0], 5)
+    """
+
+    __slots__ = ("_counts", "_hashes", "_sorted_counters", "_spec")
+
+    def __init__(self, spec: CountMin, hashes: Words | None, counts: Ints, kinds: Kinds, total: int) -> None:
+        self._spec = spec
+        self._hashes = hashes  # sorted; None if `counts` is the table
+        self._counts = counts
+        self._kinds = kinds
+        self._total = total
+        self._sorted_counters: Ints | None = None
+
+    @property
+    def spec(self) -> CountMin:
+        return self._spec
+
+    @property
+    def total(self) -> int:
+        """The sum of all weights."""
+        return self._total
+
+    @property
+    def is_exact(self) -> bool:
+        return self._hashes is not None
+
+    @property
+    def table(self) -> Ints:
+        """The counters, depth x width, read-only. An exact sketch works them out at each call."""
+        if self._hashes is None:
+            return self._counts.view()
+        counters = table.new_table(self._spec, self._hashes, self._counts)
+        counters.setflags(write=False)
+        return counters
+
+    @property
+    def nbytes(self) -> int:
+        return self._counts.nbytes * (1 if self._hashes is None else 2)
+
+    def query(self, item: Any) -> int:
+        """The item's weight, or more: never less. A missing value gives 0."""
+        check_item(item)
+        return int(self.query_many([item])[0])
+
+    def query_many(self, items: Any) -> Ints:
+        """`query` for each of an iterable or an array of items."""
+        answers = [self._query_batch(batch) for batch in batches(items, None, self._spec.item_seed)]
+        return answers[0] if len(answers) == 1 else np.concatenate([np.empty(0, np.int64), *answers])
+
+    def estimate(self, item: Any, confidence: float = 0.95) -> Estimate:
+        """The item's weight with the table's noise taken out. The upper end is certain: it is `query(item)`."""
+        return self.without_noise(self.query(item), confidence)
+
+    def without_noise(self, minimum: int, confidence: float = 0.95) -> Estimate:
+        """`estimate` for an item whose `query` is known."""
+        confidence = checks.fraction("confidence", confidence)
+        if self._hashes is not None:
+            return Estimate(minimum, minimum, minimum)
+        if self._sorted_counters is None:
+            self._sorted_counters = np.sort(self._counts, axis=None)
+        usual, high = noise.offsets(self._sorted_counters, self._spec.depth, confidence)
+        # A table is never known to be exact, so only an answer of 0 has an interval of one point.
+        return Estimate(max(minimum - usual, 0), max(minimum - max(high, 1), 0), minimum)
+
+    def join_size(self, other: CountMinSketch, confidence: float = 0.95) -> Estimate:
+        """The sum over all items of our weight times theirs: the number of rows in a join on the item."""
+        confidence = checks.fraction("confidence", confidence)
+        other = self._spec.accept(other)
+        item_kinds.require_common(self._kinds, other._kinds)
+        if self._hashes is None or other._hashes is None:
+            return noise.join_estimate(self.table, other.table, self._total, other._total, confidence)
+        size = noise.dot(self._counts, other.query_hashes(self._hashes), self._total * other._total)
+        return Estimate(size, size, size)
+
+    def __add__(self, other: CountMinSketch) -> CountMinSketch:
+        return self._spec.merge([self, other]) if isinstance(other, Sketch) else NotImplemented
+
+    def query_hashes(self, hashes: Words) -> Ints:
+        if self._hashes is None:
+            return table.minimum(self._spec, self._counts, hashes)
+        if not len(self._hashes):
+            return np.zeros(len(hashes), np.int64)
+        return table.look_up(self._hashes, self._counts, hashes)
+
+    def to_bytes(self) -> bytes:
+        return stored_format.write(self._spec, self._hashes, self._counts, self._kinds, self._total)
+
+    @classmethod
+    def read(cls, data: bytes, family: Family | None = None) -> Self:
+        return cls(*stored_format.read(data, family))
+
+    def context(self) -> bytes:
+        if self._spec.family is None:
+            return b""
+        import cloudpickle  # a family may be a lambda
+
+        return bytes(cloudpickle.dumps(self._spec.family))
+
+    @classmethod
+    def with_context(cls, context: bytes, data: bytes) -> Self:
+        return cls.read(data, family_of(context))
+
+    def maker(self) -> CountMin:
+        return self._spec
+
+    def __repr__(self) -> str:
+        return f"<CountMinSketch of total {self._total:,} in {self._spec.depth} x {self._spec.width}>"
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self._spec, None if self._hashes is None else self._hashes.tobytes(), self._counts.tobytes()
+
+    def _query_batch(self, batch: Batch) -> Ints:
+        item_kinds.require_askable(self._kinds, frozenset(batch.kinds))
+        answers = self.query_hashes(batch.hashes)
+        if batch.kept is None:
+            return answers
+        with_missing = np.zeros(len(batch.kept), np.int64)
+        with_missing[batch.kept] = answers
+        return with_missing
+
+
+@functools.lru_cache(16)
+def family_of(context: bytes) -> Family | None:
+    return pickle.loads(context) if context else None

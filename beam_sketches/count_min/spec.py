@@ -1,0 +1,142 @@
+"""The shape and row seeds of a Count-Min table."""
+
+import dataclasses
+import functools
+import math
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+from beam_sketches import checks
+from beam_sketches.count_min import families
+from beam_sketches.count_min.families import Family
+from beam_sketches.count_min.sketch import CountMinSketch
+from beam_sketches.count_min.state import CountMinState
+from beam_sketches.errors import IncompatibleSketches, SketchError
+from beam_sketches.items.kinds import Kinds
+from beam_sketches.kernels import Codes, Ints, Words
+from beam_sketches.protocols import Spec
+from beam_sketches.universal import split_mix
+
+MAX_DEPTH = 64
+MAX_CELLS = 2**27  # 1 GiB a table
+ITEM_SEED = 9001  # for every table: the row seeds are what makes tables independent
+
+
+@dataclasses.dataclass(frozen=True)
+class CountMin(Spec[CountMinSketch]):
+    """Counts how often each item came, in `depth` rows of `width` counters.
+
+    An answer is never too low, and is too high by more than 2 / width of the total with chance 2^-depth at most.
+
+    >>> CountMin().build(["a", "b", "a"], weights=[1, 2, 3]).query("a")
+    4
+    """
+
+    width: int = 8192
+    depth: int = 7
+    seed: int | None = 9001  # None if the row seeds were sampled
+    row_seeds: tuple[int, ...] = dataclasses.field(default=(), kw_only=True)
+    family: Family | None = dataclasses.field(default=None, kw_only=True, compare=False)
+    fingerprint: bytes = dataclasses.field(default=b"", init=False)  # of the caller's family
+
+    sketch_type = CountMinSketch
+
+    def __post_init__(self) -> None:
+        width, depth = _checked_shape(self.width, self.depth)
+        if self.seed is None and self.row_seeds:
+            seed = None
+            row_seeds = tuple(checks.whole_number("a row seed", s, 0, checks.MAX_SEED) for s in self.row_seeds)
+        else:
+            seed = checks.whole_number("seed", self.seed, 0, checks.MAX_SEED)
+            row_seeds = split_mix(seed, depth)
+        if len(row_seeds) != depth or (self.row_seeds and tuple(self.row_seeds) != row_seeds):
+            raise SketchError(f"row_seeds needs seed=None and one seed for each of the {depth} rows")
+        fingerprint = b"" if self.family is None else families.fingerprint(self.family, row_seeds, width)
+        vars(self).update(width=width, depth=depth, seed=seed, row_seeds=row_seeds, fingerprint=fingerprint)
+
+    @classmethod
+    def for_error(cls, epsilon: float, delta: float = 0.01) -> Self:
+        """The spec whose answers are too high by more than `epsilon` x total with chance at most `delta`.
+
+        >>> CountMin.for_error(0.001)
+        CountMin(width=2000, depth=7, seed=9001)
+        """
+        width, depth = 2 / checks.fraction("epsilon", epsilon), -math.log2(checks.fraction("delta", delta))
+        if width > MAX_CELLS:
+            raise SketchError(f"epsilon={epsilon} needs a table past the limit of {MAX_CELLS:,} cells")
+        return cls(math.ceil(width), math.ceil(depth))
+
+    @classmethod
+    def sample(
+        cls,
+        width: int,
+        depth: int,
+        sample_seed: Callable[[], int] | None = None,
+        family: Family | None = None,
+    ) -> Self:
+        """A spec with row seeds drawn now: by one call of `sample_seed` a row, or from the operating system.
+
+        `family(row_seed, hashes, width)` gives the column of each item hash in a uint64 array.
+        """
+        width, depth = _checked_shape(width, depth)
+        draw = sample_seed or functools.partial(secrets.randbits, 64)
+        return cls(width, depth, None, row_seeds=tuple(draw() for _ in range(depth)), family=family)
+
+    def __repr__(self) -> str:
+        seeds = f"seed={self.seed}" + (f", row_seeds={self.row_seeds}" if self.seed is None else "")
+        family = "" if self.family is None else f", family={self.family!r}"
+        return f"CountMin(width={self.width}, depth={self.depth}, {seeds}{family})"
+
+    def columns(self, hashes: Words) -> Iterator[Codes]:
+        """For each row, the column of each hash. `hashes` is not empty."""
+        if self.family is None:
+            return (families.built_in(keys, hashes, self.width) for keys in _keys(self.row_seeds))
+        return (families.call(self.family, row_seed, hashes, self.width) for row_seed in self.row_seeds)
+
+    @property
+    def family_in_use(self) -> Family | None:
+        return self.family
+
+    @property
+    def item_seed(self) -> int:
+        return ITEM_SEED
+
+    @property
+    def exact_limit(self) -> int:
+        """About where a list of hashes and weights, when stored, grows as large as a table of small counts."""
+        return self.width * self.depth // 8
+
+    def exact(self, hashes: Words, weights: Ints, values: Sequence[Any], kinds: Kinds, total: int) -> CountMinSketch:
+        return CountMinSketch(self, hashes, weights, kinds, total)
+
+    def new_state(self) -> CountMinState:
+        return CountMinState(self)
+
+    def require_match(self, sketch: CountMinSketch) -> None:
+        self.require_equal(sketch.spec)
+
+    def require_equal(self, other: Self) -> None:
+        if other is self or other == self:
+            return
+        names = ("width", "depth", "seed", "row_seeds")
+        name = next((name for name in names if getattr(self, name) != getattr(other, name)), None)
+        difference = f"{name}: {getattr(self, name)} and {getattr(other, name)}" if name else "hash family"
+        if name == "seed" and None in (self.seed, other.seed):
+            difference = "row seeds: one has sampled seeds"
+        raise IncompatibleSketches(f"the Count-Min sketches differ in {difference}. Build both from one spec")
+
+
+def _checked_shape(width: int, depth: int) -> tuple[int, int]:
+    width, depth = (
+        checks.whole_number("width", width, 1, MAX_CELLS),
+        checks.whole_number("depth", depth, 1, MAX_DEPTH),
+    )
+    if width * depth > MAX_CELLS:
+        raise SketchError(f"width x depth is {width * depth:,}, past the limit of {MAX_CELLS:,} cells")
+    return width, depth
+
+
+@functools.lru_cache(64)
+def _keys(row_seeds: tuple[int, ...]) -> list[Words]:
+    return list(map(families.built_in_keys, row_seeds))

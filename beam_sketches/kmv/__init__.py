@@ -1,0 +1,1 @@
+"""K minimum values: how many different ones."""

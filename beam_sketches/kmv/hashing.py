@@ -1,0 +1,56 @@
+"""From an item's hash to the 63-bit value that a KMV sketch keeps."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from beam_sketches.items import murmur
+from beam_sketches.kernels import OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.universal import multiply_shift, split_mix
+
+MAX_THETA = 2**63 - 1
+DEFAULT_SEED = 9001
+DEFAULT_SEED_HASH = 0x93CC
+
+
+@functools.lru_cache(256)
+def seed_hash(seed: int, pairwise: bool) -> int:
+    """The 16 bits that stand for the seed in Theta bytes. 0 marks a seed that DataSketches refuses."""
+    if pairwise:
+        return seed_hash(seed, False) % 0xFFFF + 1
+    if seed == DEFAULT_SEED:  # so that a default spec costs no compilation
+        return DEFAULT_SEED_HASH
+    out = np.empty(1, np.uint64)
+    murmur.hash_words(np.array([seed], np.uint64), 0, out)
+    return int(out[0]) & 0xFFFF
+
+
+@functools.lru_cache(256)
+def pairwise_keys(seed: int) -> Words:
+    return np.array(split_mix(seed, 6), np.uint64)
+
+
+@inline
+def to_value(word: Word) -> Word:
+    """Theta's format has no 0. Some seeds give it for real items, such as seed 0 for "", so it counts as 1."""
+    return max(word >> u64(1), u64(1))
+
+
+@kernel
+def to_values(hashes: Words) -> OutWords:
+    out = np.empty(len(hashes), np.uint64)
+    for i in range(len(out)):
+        out[i] = to_value(hashes[i])
+    return out
+
+
+@kernel
+def pairwise(hashes: Words, keys: Words) -> OutWords:
+    """Two independent 32-bit functions side by side are one pairwise-independent function of 64 bits."""
+    a, b, c, d, e, f = keys[0], keys[1], keys[2], keys[3], keys[4], keys[5]
+    out = np.empty(len(hashes), np.uint64)
+    for i in range(len(out)):
+        out[i] = (multiply_shift(hashes[i], a, b, c) << u64(32)) | multiply_shift(hashes[i], d, e, f)
+    return out

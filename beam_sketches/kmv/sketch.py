@@ -1,0 +1,198 @@
+"""A finished KMV sketch: its estimate and its set algebra."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from beam_sketches import checks
+from beam_sketches.errors import IncompatibleSketches
+from beam_sketches.estimate import Estimate
+from beam_sketches.items import kinds as item_kinds
+from beam_sketches.items.kinds import NO_KINDS, Kinds
+from beam_sketches.kernels import OutWords, Word, Words, kernel, u64
+from beam_sketches.kmv import bounds, theta_format
+from beam_sketches.kmv.hashing import DEFAULT_SEED, DEFAULT_SEED_HASH, MAX_THETA
+from beam_sketches.protocols import Sketch
+
+if TYPE_CHECKING:
+    from beam_sketches.kmv.spec import Kmv
+
+_UNKNOWN: Kinds = frozenset({item_kinds.UNKNOWN})
+_OURS, _THEIRS, _BOTH = 1, 2, 4  # the regions of a Venn diagram
+_CONTEXT = struct.Struct("<IQ??")  # k (0 if the spec is unknown), seed, pairwise, whether the spec made it
+
+
+class KmvSketch(Sketch):
+    """The hashes of a set that lie below theta: a uniform sample of its distinct items.
+
+    >>> from beam_sketches import Kmv
+    >>> a, b = Kmv().build([1, 2, 3]), Kmv().build([3, 4])
+    >>> [sketch.estimate().value for sketch in (a | b, a & b, a - b)], a.jaccard(b).value
+    ([4.0, 1.0, 2.0], 0.25)
+    """
+
+    __slots__ = ("_hashes", "_is_trimmed", "_seed_hash", "_spec", "_theta")
+    _total = 0
+
+    def __init__(
+        self,
+        hashes: Words,
+        theta: int,
+        seed_hash: int,
+        kinds: Kinds,
+        spec: Kmv | None,
+        is_trimmed: bool = True,
+    ) -> None:
+        self._hashes = hashes
+        self._theta = theta
+        self._seed_hash = seed_hash
+        self._kinds = kinds
+        self._spec = spec  # knows the whole seed, of which bytes keep 16 bits
+        self._is_trimmed = is_trimmed  # to that spec's k
+
+    @property
+    def hashes(self) -> Words:
+        """The hashes kept, sorted and read-only."""
+        return self._hashes
+
+    @property
+    def theta(self) -> int:
+        """The integer below which every hash is kept: 2^63 - 1 while the sketch is exact."""
+        return self._theta
+
+    @property
+    def is_exact(self) -> bool:
+        return self._theta == MAX_THETA
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the set is known to have no item."""
+        return self._theta == MAX_THETA and not len(self._hashes)
+
+    @property
+    def value(self) -> float:
+        """`estimate().value`, without the cost of the interval."""
+        return len(self._hashes) / (self._theta / MAX_THETA)
+
+    @property
+    def nbytes(self) -> int:
+        return self._hashes.nbytes
+
+    def estimate(self, confidence: float = 0.95) -> Estimate:
+        """The number of distinct items, and an interval that holds it with at least this chance."""
+        confidence = checks.fraction("confidence", confidence)
+        if self._theta == MAX_THETA:
+            return Estimate(*[float(len(self._hashes))] * 3)
+        return bounds.count_estimate(len(self._hashes), self._theta / MAX_THETA, confidence)
+
+    def jaccard(self, other: KmvSketch, confidence: float = 0.95) -> Estimate:
+        """The share of the union that lies in both sets. For two empty sets it is 1."""
+        confidence = checks.fraction("confidence", confidence)
+        both = self & other
+        if self.is_empty or other.is_empty:
+            return Estimate(*[float(self.is_empty and other.is_empty)] * 3)
+        shared, theta = len(both._hashes), np.uint64(both._theta)
+        union = int(self._hashes.searchsorted(theta) + other._hashes.searchsorted(theta)) - shared
+        return Estimate(*[shared / union] * 3) if both.is_exact else bounds.share_estimate(shared, union, confidence)
+
+    def __or__(self, other: KmvSketch) -> KmvSketch:
+        return self._combine(other, _OURS | _THEIRS | _BOTH)
+
+    def __and__(self, other: KmvSketch) -> KmvSketch:
+        return self._combine(other, _BOTH)
+
+    def __sub__(self, other: KmvSketch) -> KmvSketch:
+        return self._combine(other, _OURS)
+
+    def to_bytes(self, compress: bool = False) -> bytes:
+        """DataSketches' compact Theta: version 3, or with `compress` version 4, which is about a fifth smaller."""
+        return theta_format.write(self._hashes, self._theta, self._seed_hash, compress)
+
+    @classmethod
+    def read(cls, data: bytes, kinds: Kinds = _UNKNOWN) -> Self:
+        """Read Theta bytes, with the kinds of their items if those were kept elsewhere."""
+        hashes, theta, seed_hash = theta_format.read(data)
+        return cls(hashes, theta, seed_hash, kinds if len(hashes) or theta < MAX_THETA else NO_KINDS, None)
+
+    def context(self) -> bytes:
+        return _write_context(self._spec, self._is_trimmed, self._kinds)
+
+    @classmethod
+    def with_context(cls, context: bytes, data: bytes) -> Self:
+        return cls(*theta_format.read(data), *_read_context(context))
+
+    def maker(self) -> Kmv | None:
+        return self._spec if self._is_trimmed else None
+
+    def __repr__(self) -> str:
+        return f"<KmvSketch of {'' if self.is_exact else 'about '}{self.value:,.0f} distinct items>"
+
+    def _identity(self) -> tuple[Any, ...]:
+        return 0 if self.is_empty else self._seed_hash, self._theta, self._hashes.tobytes()
+
+    def _combine(self, other: KmvSketch, regions: int) -> KmvSketch:
+        if not isinstance(other, KmvSketch):
+            error = IncompatibleSketches if isinstance(other, Sketch) else TypeError
+            raise error(f"a KmvSketch combines with another KmvSketch, not with a {type(other).__name__}")
+        if self.is_empty:
+            return other if regions & _THEIRS else self
+        if other.is_empty:
+            return self if regions & _OURS else other
+        require_same_seed(self._seed_hash, self._spec, other._seed_hash, other._spec)
+        item_kinds.require_common(self._kinds, other._kinds)
+        theta = min(self._theta, other._theta)
+        hashes = _select_regions(self._hashes, other._hashes, theta, regions)
+        hashes.setflags(write=False)
+        kinds = self._kinds if regions == _OURS else self._kinds | other._kinds
+        if theta == MAX_THETA and not len(hashes):
+            kinds = NO_KINDS
+        return KmvSketch(hashes, theta, self._seed_hash, kinds, self._spec or other._spec, False)
+
+
+def require_same_seed(our_hash: int, ours: Kmv | None, their_hash: int, theirs: Kmv | None) -> None:
+    if our_hash != their_hash or (ours and theirs and (ours.seed, ours.pairwise) != (theirs.seed, theirs.pairwise)):
+        raise IncompatibleSketches(
+            f"one sketch was made with {_name_seed(our_hash, ours)} and the other with "
+            f"{_name_seed(their_hash, theirs)}. Build both with the same seed and the same pairwise="
+        )
+
+
+def _name_seed(seed_hash: int, spec: Kmv | None) -> str:
+    if spec:
+        return f"seed {spec.seed}" + (" and pairwise=True" if spec.pairwise else "")
+    return f"seed {DEFAULT_SEED}" if seed_hash == DEFAULT_SEED_HASH else f"a seed whose hash is {seed_hash:#06x}"
+
+
+@functools.lru_cache(256)
+def _write_context(spec: Kmv | None, is_trimmed: bool, kinds: Kinds) -> bytes:
+    fields = (spec.k, spec.seed, spec.pairwise) if spec else (0, 0, False)
+    return _CONTEXT.pack(*fields, is_trimmed) + item_kinds.encode(kinds)
+
+
+@functools.lru_cache(256)
+def _read_context(context: bytes) -> tuple[Kinds, Kmv | None, bool]:
+    from beam_sketches.kmv.spec import Kmv
+
+    k, seed, pairwise, is_trimmed = _CONTEXT.unpack_from(context)
+    return item_kinds.decode(context[_CONTEXT.size :]), Kmv(k, seed, pairwise) if k else None, is_trimmed
+
+
+@kernel
+def _select_regions(ours: Words, theirs: Words, theta: Word, regions: Word) -> OutWords:
+    """Merge two sorted arrays up to theta, keeping the values in the given regions."""
+    out = np.empty(len(ours) + len(theirs) + 1, np.uint64)
+    i = j = count = u64(0)
+    while True:
+        a = ours[i] if i < u64(len(ours)) else theta
+        b = theirs[j] if j < u64(len(theirs)) else theta
+        out[count] = min(a, b)
+        if min(a, b) >= theta:
+            return out[:count].copy()
+        in_ours, in_theirs = u64(a <= b), u64(b <= a)
+        count += (regions >> (in_ours + u64(2) * in_theirs - u64(1))) & u64(1)
+        i += in_ours
+        j += in_theirs

@@ -1,0 +1,1 @@
+"""Top items: which are the heaviest."""

@@ -1,0 +1,48 @@
+"""The stored form of a top-items sketch, as docs/formats.md gives it."""
+
+import struct
+
+import numpy as np
+
+from beam_sketches import framing
+from beam_sketches.count_min.families import Family
+from beam_sketches.count_min.sketch import CountMinSketch
+from beam_sketches.errors import CorruptSketch
+from beam_sketches.framing import require
+from beam_sketches.items import literals
+from beam_sketches.items.values import hash_values
+from beam_sketches.items.weights import total_of
+from beam_sketches.top_items.candidates import Candidates
+
+MAGIC = b"BSTI"
+_HEAD = struct.Struct("<BIIQII")  # bytes a counter, capacity, items, threshold, bytes of values, of Count-Min
+
+
+def write(capacity: int, candidates: Candidates, counts: CountMinSketch) -> bytes:
+    seen = framing.narrowest(candidates.seen, counts.total)
+    values, table = literals.dumps(candidates.values), counts.to_bytes()
+    head = _HEAD.pack(seen.itemsize, capacity, len(seen), candidates.threshold, len(values), len(table))
+    return framing.frame(MAGIC, head, seen.tobytes(), candidates.counts.astype(seen.dtype).tobytes(), values, table)
+
+
+def read(data: bytes, family: Family | None) -> tuple[int, Candidates, CountMinSketch]:
+    reader = framing.Reader(MAGIC, data)
+    cell_size, capacity, size, threshold, values_size, table_size = reader.fields(_HEAD)
+    seen, remaining = (reader.numbers(size, cell_size).astype(np.int64) for _ in range(2))
+    text, counts = reader.raw(values_size), CountMinSketch.read(reader.raw(table_size), family)
+    reader.finish()
+    try:
+        values = literals.loads(text)
+        hashes, _, present = (
+            hash_values(values, counts.spec.item_seed) if values else (np.empty(0, np.uint64), {}, None)
+        )
+    except (ValueError, TypeError, RecursionError) as error:
+        raise CorruptSketch(f"inconsistent sketch: {error}") from error
+
+    require(len(values) == size <= capacity and present is None, "it does not have one item for each count")
+    require((hashes[1:] > hashes[:-1]).all(), "its items repeat or are out of order")
+    require(((remaining >= 0) & (remaining <= seen) & (seen > 0)).all(), "an item's counts are out of range")
+    require(total_of(remaining) + threshold * (capacity + 1) <= counts.total, "its counts pass its total")
+    require(total_of(seen) <= counts.total and (seen - remaining <= threshold).all(), "its counts pass its total")
+    require((seen <= counts.query_hashes(hashes)).all(), "an item weighs more than its table allows")
+    return capacity, Candidates(hashes, remaining, seen, values, threshold), counts
