@@ -1,0 +1,125 @@
+"""Elements of any shape -> a sketch for each slot and key.
+
+A slot stands for an element's windows. It is None where there is only the global window.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from beam_sketches.groups import Groups
+from beam_sketches.items.batches import LIST_ROWS
+from beam_sketches.items.columns import is_array, size_of
+from beam_sketches.items.values import PLAIN
+from beam_sketches.protocols import Spec
+from beam_sketches.transforms import keys
+from beam_sketches.transforms.fields import TABLES, Fields, names_in
+from beam_sketches.transforms.periods import Periods, times_of
+
+_TABLE_ROWS = 1 << 20  # grouped at a time
+_SMALL_CHUNK = 1 << 15  # smaller chunks are joined first, since each costs a look-up of all its keys
+_BUFFER_BYTES = 4 << 20
+
+
+class Collector:
+    """Single rows wait in `keys`, `items` and `weights`. A `DoFn` may append plain items to these itself."""
+
+    def __init__(
+        self,
+        spec: Spec[Any],
+        fields: Fields,
+        observer: Callable[[int, int], None] | None,
+        slotted: bool = False,
+    ) -> None:
+        self._new_groups = functools.partial(Groups, spec, observer)
+        self._groups = self._new_groups()
+        self._fields = fields
+        self._slotted = slotted
+        self.keys: list[Hashable] = []  # may be left short if every key is None
+        self.items: list[Any] = []
+        self.weights: list[Any] = []
+        self.limit = 256  # rows that may wait; it grows once they have proved small
+
+    def add(self, slot: Hashable, key: Hashable, row: Any) -> Iterator[Any] | None:
+        """Add a row, an array or a table. The result, if any, must be iterated: it is what no longer fits."""
+        fields = self._fields
+        if type(row) in TABLES:
+            return self.add_table(slot, key, row)
+        field_key, item, weight = fields.read(row)
+        if fields.key is not None:
+            key = field_key
+        if self._slotted:
+            key = slot, key
+        if type(item) not in PLAIN and is_array(type(item)):
+            self._groups.add_to_key(key, item, weight)
+            return self.drain() if self._groups.is_full else None
+        if fields.weighted:
+            self.weights.append(weight)
+        self.keys.append(key)
+        self.items.append(item)
+        return self.flush() if len(self.items) >= self.limit else None
+
+    def add_table(self, slot: Hashable, key: Hashable, table: Any, periods: Periods | None = None) -> Iterator[Any]:
+        """With `periods`, each row's slot is the span of its period."""
+        items, weights = self._fields.columns(table)
+        if self._fields.key is None and periods is None:
+            self._groups.add_to_key((slot, key) if self._slotted else key, items, 1 if weights is None else weights)
+        else:
+            for batch in _record_batches(table.select(self._fields.names)):
+                numbers, its_keys = self._keys_of(batch, slot, key, periods)
+                self._groups.add_rows(self._groups.number(its_keys)[numbers], *self._fields.columns(batch))
+                if self._groups.is_full:
+                    yield from self.drain()
+        if self._groups.is_full:
+            yield from self.drain()
+
+    def flush(self) -> Iterator[Any] | None:
+        self._hash_rows()
+        return self.drain() if self._groups.is_full else None
+
+    def drain(self) -> Iterator[tuple[Any, Any]]:
+        """All that is held: `(key, sketch)`, or with slots `((slot, key), sketch)`."""
+        self._hash_rows()
+        groups, self._groups = self._groups, self._new_groups()
+        return groups.drain()
+
+    def _hash_rows(self) -> None:
+        # The lists are emptied in place, since a DoFn holds them, and copied, since a batch may keep its values.
+        items, weights = self.items.copy(), self.weights.copy() if self._fields.weighted else None
+        if not items:
+            return
+        if not self.keys or (self.keys[0] == self.keys[-1] and self.keys.count(self.keys[0]) == len(self.keys)):
+            self._groups.add_to_key(self.keys[0] if self.keys else None, items, weights or 1)
+        else:
+            self._groups.add_rows(self._groups.number(self.keys), items, weights)
+        self.limit = max(16, min(LIST_ROWS, _BUFFER_BYTES * len(items) // size_of(items)))
+        del self.keys[:], self.items[:], self.weights[:]
+
+    def _keys_of(self, batch: Any, slot: Hashable, key: Hashable, periods: Periods | None) -> tuple[Any, Any]:
+        """A number for each row, and the key that each number stands for."""
+        columns = [batch[name] for name in names_in(self._fields.key)]
+        times = times_of(batch[self._fields.time]) if periods else None
+        labels = [] if periods is None or times is None else [pa.array(periods.label(times))]
+        numbers, rows = keys.group_rows(columns + labels)
+        parts = [keys.key_values(column, rows) for column in columns]
+        found: Any = [key] * len(rows)
+        if parts:
+            found = parts[0] if isinstance(self._fields.key, str) else zip(*parts, strict=True)
+        if periods is not None and times is not None:
+            its_labels, spans = labels[0].to_numpy()[rows].tolist(), {}
+            for label, time in dict(zip(its_labels, times[rows].tolist(), strict=True)).items():
+                spans[label] = periods.span(time)
+            return numbers, zip(map(spans.__getitem__, its_labels), found, strict=True)
+        return numbers, ((slot, key) for key in found) if self._slotted else found
+
+
+def _record_batches(table: Any) -> Iterator[Any]:
+    if isinstance(table, pa.RecordBatch):
+        table = pa.Table.from_batches([table])
+    if len(table) < _SMALL_CHUNK * (max(column.num_chunks for column in table.columns) - 1):
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # dictionaries that do not unite
+            table = table.combine_chunks()
+    return filter(len, table.to_batches(_TABLE_ROWS))

@@ -1,0 +1,115 @@
+"""The `CombineFn`s. They work wherever Beam takes one, and ignore any side inputs that Beam passes along."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.transforms.display import DisplayDataItem
+
+from beam_sketches.accumulator import Accumulator
+from beam_sketches.count_min.spec import CountMin
+from beam_sketches.items.values import PLAIN
+from beam_sketches.kmv.spec import Kmv
+from beam_sketches.protocols import Spec
+from beam_sketches.top_items.spec import TopItems
+from beam_sketches.transforms import metrics
+from beam_sketches.transforms.coders import AccumulatorCoder
+from beam_sketches.transforms.fields import split_pair
+
+DEFAULT_KMV, DEFAULT_COUNT_MIN, DEFAULT_TOP_ITEMS = Kmv(), CountMin(), TopItems()
+
+
+def require_spec(spec: Any, expected: type[Any]) -> None:
+    if not isinstance(spec, expected):
+        name = "Kmv, CountMin or TopItems" if expected is Spec else expected.__name__
+        raise TypeError(f"spec must be a {name}(...), not the {type(spec).__name__} {spec!r}")
+
+
+def describe(spec: Spec[Any]) -> dict[str, Any]:
+    return {"spec": DisplayDataItem(repr(spec), label="Sketch spec")}
+
+
+class SketchCombineFn(beam.CombineFn):
+    """Items or arrays of items, or with `weighted` pairs of these and their weights -> a sketch of any spec."""
+
+    spec_type: type[Any] = Spec
+
+    def __init__(self, spec: Spec[Any], weighted: bool = False) -> None:
+        require_spec(spec, self.spec_type)
+        super().__init__()
+        self.spec = spec
+        self.weighted = weighted
+        self.with_output_types(spec.sketch_type)
+
+    def create_accumulator(self, *_: Any, **__: Any) -> Accumulator[Any]:
+        return Accumulator(self.spec, metrics.report)
+
+    def add_input(self, accumulator: Accumulator[Any], element: Any, *_: Any, **__: Any) -> Accumulator[Any]:
+        if self.weighted:
+            accumulator.add(*split_pair(element, "(item, weight)"))
+        elif type(element) in PLAIN:  # Accumulator.add, less the cost of a call
+            buffer = accumulator.buffer
+            buffer.append(element)
+            if len(buffer) >= accumulator.buffer_limit:
+                accumulator.flush()
+        else:
+            accumulator.add(element)
+        return accumulator
+
+    def merge_accumulators(self, accumulators: Iterable[Accumulator[Any]], *_: Any, **__: Any) -> Accumulator[Any]:
+        others = iter(accumulators)
+        merged = next(others, None) or self.create_accumulator()
+        merged.observer = metrics.report
+        for other in others:
+            merged.absorb(self.spec.accept(other.result()))
+        return merged
+
+    def compact(self, accumulator: Accumulator[Any], *_: Any, **__: Any) -> Accumulator[Any]:
+        accumulator.flush()
+        return accumulator
+
+    def extract_output(self, accumulator: Accumulator[Any], *_: Any, **__: Any) -> Any:
+        return accumulator.result()
+
+    def get_accumulator_coder(self) -> Any:
+        return AccumulatorCoder()
+
+    def display_data(self) -> dict[str, Any]:
+        return {**describe(self.spec), "weighted": self.weighted}
+
+
+class KmvCombineFn(SketchCombineFn):
+    """Items or arrays of items -> a `KmvSketch`."""
+
+    spec_type = Kmv
+
+    def __init__(self, spec: Kmv = DEFAULT_KMV) -> None:
+        super().__init__(spec)
+
+
+class CountMinCombineFn(SketchCombineFn):
+    """Items or arrays of items, or with `weighted` `(item, weight)` pairs -> a `CountMinSketch`."""
+
+    spec_type = CountMin
+
+    def __init__(self, spec: CountMin = DEFAULT_COUNT_MIN, weighted: bool = False) -> None:
+        super().__init__(spec, weighted)
+
+
+class TopItemsCombineFn(SketchCombineFn):
+    """Items or arrays of items, or with `weighted` `(item, weight)` pairs -> a `TopItemsSketch`."""
+
+    spec_type = TopItems
+
+    def __init__(self, spec: TopItems = DEFAULT_TOP_ITEMS, weighted: bool = False) -> None:
+        super().__init__(spec, weighted)
+
+
+class PartsCombineFn(SketchCombineFn):
+    """The last step of a transform. Beside checked items it takes sketches of parts of the same stream."""
+
+    def add_input(self, accumulator: Accumulator[Any], element: Any, *_: Any, **__: Any) -> Accumulator[Any]:
+        if type(element) is not self.spec.sketch_type:
+            return super().add_input(accumulator, element)
+        accumulator.absorb(element)
+        return accumulator

@@ -1,0 +1,147 @@
+"""Where in an element the key, the item, the weight and the time are."""
+
+import dataclasses
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from beam_sketches.errors import SketchError
+from beam_sketches.items.columns import Column, Columns, is_array
+from beam_sketches.items.values import is_named, row_error
+
+# A field's name, several names, or for single elements a function.
+Field: TypeAlias = str | tuple[str, ...] | Callable[[Any], Any] | None
+Reader: TypeAlias = Callable[[Any], Any]
+
+TABLES = (pa.Table, pa.RecordBatch)
+
+
+def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
+    """Plain unpacking would also take a string of two letters, or a row of two fields."""
+    if isinstance(element, tuple | list) and len(element) == 2:
+        return element[0], element[1]
+    raise TypeError(
+        f"expected a pair {shape}, not the {type(element).__name__} {repr(element)[:80]}. "
+        "For rows and tables, name the fields with key=, item= and weight="
+    )
+
+
+def names_in(field: Field) -> tuple[str, ...]:
+    return (field,) if isinstance(field, str) else field if isinstance(field, tuple) else ()
+
+
+@dataclasses.dataclass
+class Fields:
+    """The arguments `key=`, `item=`, `weight=`, `time=` and `weighted=` of one transform."""
+
+    per_key: bool
+    key: Field = None
+    item: Field = None
+    weight: Field = None
+    time: Field = None
+    weighted: bool = False
+
+    def __post_init__(self) -> None:
+        for argument in ("key", "item", "weight", "time"):
+            field = getattr(self, argument)
+            if isinstance(field, list):
+                setattr(self, argument, field := tuple(field))
+            several = isinstance(field, tuple) and argument in ("key", "item")
+            is_names = several and len(field) > 0 and all(isinstance(name, str) for name in field)
+            if not (field is None or callable(field) or isinstance(field, str) or is_names):
+                raise TypeError(f"{argument}= takes a field's name or a function, not {field!r}")
+        if self.item is None and self.names:
+            raise SketchError(f"the elements are rows, since they have the field {self.names[0]!r}. Pass item= too")
+        if self.weighted and self.weight is None and self.item is not None:
+            raise SketchError("weighted=True is for (item, weight) pairs. For rows, name the weight with weight=")
+        self.weighted = self.weighted or self.weight is not None
+        self._readers: dict[type, Reader] = {}
+
+    @property
+    def names(self) -> list[str]:
+        fields = (self.key, self.item, self.weight, self.time)
+        return list(dict.fromkeys(name for field in fields for name in names_in(field)))
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether each element is `(key, row)`. A "row" is then whatever follows the key, such as an item."""
+        return self.per_key and self.key is None
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether a row is just an item, or an array of items."""
+        return self.key is None and self.item is None and not self.weighted
+
+    def split(self, element: Any) -> tuple[Any, Any]:
+        """The key that stands before the row, if any, and the row."""
+        return split_pair(element, "(key, item)") if self.is_paired else (None, element)
+
+    def read(self, row: Any) -> tuple[Any, Any, Any]:
+        """The key field, the item and the weight of a single row."""
+        try:
+            reader = self._readers[type(row)]
+        except KeyError:
+            reader = self._readers[type(row)] = self._reader(row)
+        try:
+            return reader(row)  # type: ignore[no-any-return]
+        except (KeyError, AttributeError):
+            self.require_names(_fields_of(row))
+            raise
+
+    def read_time(self, row: Any) -> Any:
+        try:
+            return _getter(self.time, row)(row)
+        except (KeyError, AttributeError):
+            self.require_names(_fields_of(row))
+            raise
+
+    def columns(self, table: Any) -> tuple[Column, Column | None]:
+        """The items and the weights of an Arrow table."""
+        if self.item is None:
+            raise row_error(type(table))
+        if any(map(callable, (self.key, self.item, self.weight, self.time))):
+            raise TypeError("a function reads single elements. For an Arrow table, pass the names of columns")
+        self.require_names(table.schema.names)
+        items = table[self.item] if isinstance(self.item, str) else Columns(*(table[n] for n in names_in(self.item)))
+        return items, None if self.weight is None else table[self.weight]
+
+    def require_names(self, present: Iterable[Any]) -> None:
+        present = list(present)
+        for name in self.names:
+            if name not in present:
+                listed = ", ".join(map(repr, present[:40])) or "none"
+                raise SketchError(f"there is no field {name!r}. The fields are: {listed}")
+
+    def _reader(self, row: Any) -> Reader:
+        if self.names:
+            if is_array(type(row)) or any(is_named(type(row), name, "DataFrame") for name in ("pandas", "polars")):
+                raise TypeError(f"a {type(row).__name__} is not a row. Pass it as a table: pyarrow.table(...)")
+            self.require_names(_fields_of(row))
+        key = None if self.key is None else _getter(self.key, row)
+        if self.weighted and self.weight is None:
+            return lambda row: (key and key(row), *split_pair(row, "(item, weight)"))
+        item = _getter(self.item, row)
+        if self.weight is None:
+            return lambda row: (key and key(row), item(row), 1)
+        weight = _getter(self.weight, row)
+        return lambda row: (key and key(row), item(row), weight(row))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_readers": {}}
+
+
+def _getter(field: Field, row: Any) -> Reader:
+    if field is None or callable(field):
+        return field or (lambda row: row)
+    get = (operator.itemgetter if isinstance(row, Mapping) else operator.attrgetter)(*names_in(field))
+    return (lambda row: (get(row),)) if isinstance(field, tuple) and len(field) == 1 else get
+
+
+def _fields_of(row: Any) -> Iterable[Any]:
+    if isinstance(row, Mapping):
+        return row
+    if dataclasses.is_dataclass(row):
+        return [field.name for field in dataclasses.fields(row)]
+    return getattr(row, "_fields", None) or getattr(row, "__dict__", ())

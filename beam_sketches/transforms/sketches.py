@@ -1,0 +1,89 @@
+"""The transforms by name. Each is `SketchGlobally` or `SketchPerKey` with its kind of spec and a default."""
+
+from typing import Any
+
+import apache_beam as beam
+from apache_beam import typehints
+
+from beam_sketches.count_min.spec import CountMin
+from beam_sketches.kmv.spec import Kmv
+from beam_sketches.top_items.spec import TopItems
+from beam_sketches.transforms.combine_fns import DEFAULT_COUNT_MIN, DEFAULT_KMV, DEFAULT_TOP_ITEMS
+from beam_sketches.transforms.shuffle import key_type_of
+from beam_sketches.transforms.sketching import SketchGlobally, SketchPerKey
+
+
+class _Distinct:
+    spec_type: type[Any] = Kmv
+
+    def __init__(self, spec: Kmv = DEFAULT_KMV, **options: Any) -> None:
+        super().__init__(spec, **options)  # type: ignore[call-arg]
+
+
+class _Frequencies:
+    spec_type: type[Any] = CountMin
+
+    def __init__(self, spec: CountMin = DEFAULT_COUNT_MIN, **options: Any) -> None:
+        super().__init__(spec, **options)  # type: ignore[call-arg]
+
+
+class _Top:
+    spec_type: type[Any] = TopItems
+
+    def __init__(self, spec: TopItems = DEFAULT_TOP_ITEMS, **options: Any) -> None:
+        super().__init__(spec, **options)  # type: ignore[call-arg]
+
+
+class SketchDistinct:
+    """How many different ones: a `KmvSketch` for each window, or for each key and window."""
+
+    class Globally(_Distinct, SketchGlobally):
+        """`Globally(spec=Kmv(), *, item=None, window=None, time=None, fanout=None)`"""
+
+    class PerKey(_Distinct, SketchPerKey):
+        """`PerKey(spec=Kmv(), *, key=None, item=None, window=None, time=None, fanout=None)`"""
+
+
+class SketchFrequencies:
+    """How often: a `CountMinSketch`. Takes the arguments of `SketchDistinct`, and `weight=` or `weighted=True`."""
+
+    class Globally(_Frequencies, SketchGlobally):
+        """Elements -> `CountMinSketch`."""
+
+    class PerKey(_Frequencies, SketchPerKey):
+        """Keyed elements -> `(key, CountMinSketch)`."""
+
+
+class SketchTopItems:
+    """Which are the heaviest: a `TopItemsSketch`. Takes the arguments of `SketchFrequencies`."""
+
+    class Globally(_Top, SketchGlobally):
+        """Elements -> `TopItemsSketch`."""
+
+    class PerKey(_Top, SketchPerKey):
+        """Keyed elements -> `(key, TopItemsSketch)`."""
+
+
+class CountDistinct:
+    """`SketchDistinct`, giving just the estimate as an `int`. It replaces `ApproximateUnique`."""
+
+    class Globally(SketchDistinct.Globally):
+        """Elements -> `int`."""
+
+        def _finish(self, sketches: Any) -> Any:
+            return sketches | "Estimate" >> beam.Map(_count).with_output_types(int)
+
+    class PerKey(SketchDistinct.PerKey):
+        """Keyed elements -> `(key, int)`."""
+
+        def _finish(self, sketches: Any) -> Any:
+            counts = typehints.KV[key_type_of(sketches), int]
+            return sketches | "Estimate" >> beam.Map(_count_of_key).with_output_types(counts)
+
+
+def _count(sketch: Any) -> Any:
+    return round(sketch.value)
+
+
+def _count_of_key(pair: Any) -> Any:
+    return pair[0], round(pair[1].value)

@@ -1,0 +1,179 @@
+"""The transform that builds a sketch of any spec, by the fastest route that the windowing allows.
+
+Every route keeps one rule: a pane's sketch holds exactly the elements that `GroupByKey` would put in that pane.
+"""
+
+import copy
+import logging
+from typing import Any, NamedTuple, Self
+
+import apache_beam as beam
+from apache_beam import typehints
+from apache_beam.transforms.window import GlobalWindows, WindowFn
+from apache_beam.typehints.schemas import named_fields_from_element_type
+
+from beam_sketches.errors import SketchError
+from beam_sketches.protocols import Spec
+from beam_sketches.transforms import elementwise, keys, precombine, shuffle, windowing
+from beam_sketches.transforms.combine_fns import PartsCombineFn, describe, require_spec
+from beam_sketches.transforms.fields import Field, Fields
+from beam_sketches.transforms.periods import Periods
+from beam_sketches.transforms.staging import ship_to_workers
+
+_LOGGER = logging.getLogger("beam_sketches")
+
+
+class Outputs(NamedTuple):
+    """What a transform gives after `with_exception_handling()`."""
+
+    good: Any  # the sketches
+    bad: Any  # (element, (exception type, its repr, its traceback)), as from ParDo
+
+
+class Sketching(beam.PTransform):
+    spec_type: type[Any] = Spec
+    sketches_items = True  # panes upstream of this are items to it, not sketches
+
+    def __init__(self, spec: Spec[Any], fields: Fields, window: Any, fanout: int | None) -> None:
+        super().__init__()
+        require_spec(spec, self.spec_type)
+        if fields.weighted and not spec.takes_weights:
+            raise TypeError(f"{type(spec).__name__} counts distinct items and takes no weights")
+        if not isinstance(window, WindowFn | beam.WindowInto | None):
+            raise TypeError(f"window= takes a WindowFn or a WindowInto, not the {type(window).__name__} {window!r}")
+        if fields.time is not None and window is None:
+            raise SketchError("time= says which window a row goes to, so it needs window= too")
+        self.spec = spec
+        self._fields = fields
+        self._windowing = window and (beam.WindowInto(window) if isinstance(window, WindowFn) else window).windowing
+        self._fanout = shuffle.check_fanout(fanout)
+        self._exception_handling: dict[str, Any] | None = None
+
+    def with_exception_handling(self, **options: Any) -> Self:
+        """Give `(sketches, bad elements)`. The options are those of `ParDo.with_exception_handling`."""
+        twin = copy.copy(self)
+        twin._exception_handling = options
+        return twin
+
+    def default_label(self) -> str:
+        return type(self).__qualname__
+
+    def display_data(self) -> dict[str, Any]:
+        shown = {name: getattr(self._fields, name) for name in ("key", "item", "weight", "time")}
+        shown |= {"fanout": self._fanout, "window": self._windowing}
+        return describe(self.spec) | {name: str(value) for name, value in shown.items() if value is not None}
+
+    def expand(self, pcoll: Any) -> Any:
+        ship_to_workers(pcoll.pipeline)
+        self._require_known_fields(pcoll.element_type)
+        key_type = shuffle.key_type_of(pcoll) if self._fields.is_paired else Any
+        if self._exception_handling is None:
+            return self._finish(self._sketch(pcoll, key_type))
+        key_coder = beam.coders.registry.get_coder(key_type).as_deterministic_coder(self.label)
+        check = beam.ParDo(elementwise.Check(self.spec, self._fields, key_coder))
+        good, bad = pcoll | "Check" >> check.with_exception_handling(**self._exception_handling)
+        return Outputs(self._finish(self._sketch(good, key_type)), bad)
+
+    def _finish(self, sketches: Any) -> Any:
+        return sketches
+
+    def _sketch(self, pcoll: Any, key_type: Any) -> Any:
+        fields, sketch_type = self._fields, self.spec.sketch_type
+        pairs = self._pairs(pcoll, key_type)
+        if not fields.per_key:
+            pairs = shuffle.with_empty_part(pairs, self.spec)
+        fn = PartsCombineFn(self.spec, fields.weighted)
+        combined = shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key)
+        if not fields.per_key:
+            return combined | "DropKey" >> beam.Values().with_output_types(sketch_type)
+        if fields.key is None:
+            return combined
+        return combined | "RestoreKeys" >> beam.Map(_restore_key).with_output_types(typehints.KV[Any, sketch_type])
+
+    def _pairs(self, pcoll: Any, key_type: Any) -> Any:
+        """`(key, item or sketch)` pairs in their final windows."""
+        spec, fields, target = self.spec, self._fields, self._windowing or pcoll.windowing
+        parts = typehints.KV[key_type, spec.sketch_type]
+        obstacle = windowing.why_no_precombining(target)
+        if self._windowing and not obstacle and Periods.exist_for(target.windowfn):
+            if pcoll.windowing.windowfn != GlobalWindows():
+                pcoll = pcoll | "LeaveWindows" >> beam.WindowInto(GlobalWindows())
+            in_periods = beam.ParDo(precombine.InPeriods(spec, fields, Periods(target.windowfn)))
+            return pcoll | "PreCombine" >> in_periods.with_output_types(parts) | "Window" >> windowing.copy_of(target)
+
+        if self._windowing:
+            if target.windowfn != GlobalWindows():
+                _LOGGER.warning(
+                    "window= assigns each row by itself, which is slower, because %s.",
+                    obstacle or "the windows are not fixed, sliding or calendar windows",
+                )
+            if fields.time is not None:
+                pcoll = pcoll | "Stamp" >> beam.ParDo(elementwise.Stamp(fields))
+            pcoll = pcoll | "Window" >> windowing.copy_of(target)
+        if obstacle:
+            return pcoll | "Extract" >> beam.ParDo(elementwise.Extract(spec, fields)).with_output_types(
+                typehints.KV[key_type, Any]
+            )
+        if target.windowfn != GlobalWindows():
+            wrapped = pcoll | "PreCombine" >> beam.ParDo(precombine.InGivenWindows(spec, fields))
+            return wrapped | "Unwrap" >> beam.ParDo(precombine.Unwrap()).with_output_types(parts)
+        bare = precombine.PairsInGlobalWindow if fields.per_key else precombine.ItemsInGlobalWindow
+        do_fn = (bare if fields.is_bare else precombine.InGlobalWindow)(spec, fields)
+        return pcoll | "PreCombine" >> beam.ParDo(do_fn).with_output_types(parts)
+
+    def _require_known_fields(self, element_type: Any) -> None:
+        """Where the input has a schema, a wrong name is found before the pipeline runs."""
+        if self._fields.is_paired or not self._fields.names:
+            return
+        try:
+            names = [name for name, _ in named_fields_from_element_type(element_type)]
+        except (TypeError, ValueError):
+            return
+        self._fields.require_names(names)
+
+
+def _restore_key(pair: Any) -> Any:
+    return keys.from_shuffle(pair[0]), pair[1]
+
+
+class SketchGlobally(Sketching):
+    """Elements -> one sketch for each window.
+
+    An element is an item or an array of items; with `weighted`, a pair of that and its weight; with `item=`, a
+    row or an Arrow table. `item=`, `weight=` and `time=` name fields, or for single rows are functions.
+    `window=` does the windowing here, which is much faster for tables and for sliding windows. `fanout=` spreads
+    the merging over that many workers.
+    """
+
+    is_global = True
+
+    def __init__(
+        self,
+        spec: Spec[Any],
+        *,
+        item: Field = None,
+        weight: Field = None,
+        weighted: bool = False,
+        window: Any = None,
+        time: Field = None,
+        fanout: int | None = None,
+    ) -> None:
+        super().__init__(spec, Fields(False, None, item, weight, time, weighted), window, fanout)
+
+
+class SketchPerKey(Sketching):
+    """`(key, element)` pairs, or with `key=` rows and tables -> `(key, sketch)`. See `SketchGlobally`."""
+
+    def __init__(
+        self,
+        spec: Spec[Any],
+        *,
+        key: Field = None,
+        item: Field = None,
+        weight: Field = None,
+        weighted: bool = False,
+        window: Any = None,
+        time: Field = None,
+        fanout: int | None = None,
+    ) -> None:
+        super().__init__(spec, Fields(True, key, item, weight, time, weighted), window, fanout)
