@@ -1,5 +1,6 @@
 """Errors for files that cannot be read, and how they find their way out of a runner."""
 
+import os
 import re
 import reprlib
 import traceback
@@ -13,6 +14,11 @@ _short.maxstring = _short.maxother = 80
 _short.maxlist = 40
 shown = _short.repr
 """`repr` of something found in a file, cut to a length that suits a message."""
+
+
+def reason_of(error: OSError) -> str:
+    """What the system says, on one line."""
+    return os.strerror(error.errno) if error.errno else " ".join(str(error).split())
 
 
 class InputError(SketchError):

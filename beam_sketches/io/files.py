@@ -4,13 +4,14 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
-from beam_sketches.io.errors import InputError
+from beam_sketches.io.errors import InputError, reason_of
 
 Pattern = str | os.PathLike[str]
 
@@ -47,7 +48,7 @@ class File(NamedTuple):
 
     def open(self) -> Any:
         """The stored bytes, as a seekable Arrow file. Arrow reads a local one without the GIL."""
-        if _is_local(self.path):
+        if is_local(self.path):
             return pa.OSFile(self.path)
         return pa.PythonFile(FileSystems.open(self.path, compression_type=CompressionTypes.UNCOMPRESSED), "r")
 
@@ -64,7 +65,7 @@ def match_files(patterns: Pattern | Iterable[Pattern]) -> list[File]:
     files: dict[str, File] = {}
     for pattern in [os.fspath(pattern) for pattern in listed]:
         try:
-            matched = sorted(_match_local(pattern) if _is_local(pattern) else _match_remote(pattern))
+            matched = sorted(_match_local(pattern) if is_local(pattern) else _match_remote(pattern))
         except (OSError, ValueError, BeamIOError) as error:
             raise InputError(f"Cannot list {pattern!r}: {' '.join(str(error).split())}") from error
         if not matched:
@@ -74,7 +75,23 @@ def match_files(patterns: Pattern | Iterable[Pattern]) -> list[File]:
     return list(files.values())
 
 
-def _is_local(path: str) -> bool:
+def existing_files(path: str) -> list[File]:
+    """The file at exactly this path, or the files in that folder. There may be none."""
+    if not is_local(path):
+        return _match_remote(path)
+    return list(_files_at(path)) if os.path.exists(path) else []
+
+
+@contextmanager
+def reading(file: File) -> Iterator[None]:
+    """Turns what the system says about a file into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {file.name!r}: {reason_of(error)}. Check the file and run again.") from error
+
+
+def is_local(path: str) -> bool:
     return FileSystems.get_scheme(path) is None
 
 

@@ -21,13 +21,19 @@ def position_of(name: str, present: Sequence[str], file: File) -> int:
     """Where `name` is. It is an error if no column, or more than one, has it."""
     found = positions_of(name, present)
     if not found:
-        raise InputError(f"{file.name!r} has no column {name!r}. Choose from {shown(list(present))}.")
+        choice = f"Choose from {shown(list(present))}." if present else "It has none to choose from."
+        raise InputError(f"{file.name!r} has no column {name!r}. {choice}")
     if len(found) > 1:
         raise InputError(
             f"{file.name!r} has {len(found)} columns that could be {name!r}: "
             f"{shown([present[i] for i in found])}. Spell one exactly, or rename the others."
         )
     return found[0]
+
+
+def same_names(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether two lists name the same columns, whatever the case."""
+    return list(map(_loose, ours)) == list(map(_loose, theirs))
 
 
 def _loose(name: str) -> str:

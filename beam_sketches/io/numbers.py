@@ -38,6 +38,15 @@ def to_quantities(values: pa.Array) -> pa.Array:
     return pa.array(distinct, pa.int64()).take(codes)
 
 
+def to_weights(values: pa.Array) -> pa.Array:
+    """Quantities from 0 up."""
+    weights = to_quantities(values)
+    if (pc.min(weights).as_py() or 0) < 0:
+        row = pc.index(pc.less(weights, 0), True).as_py()
+        raise BadValue(row, f"the weight {weights[row]} is negative. A sketch can only add: mend or remove the row.")
+    return weights
+
+
 def integer_array(integers: Sequence[int | None]) -> pa.Array:
     """The integers in the first of int64, uint64 and the decimal types that holds them all."""
     for type in (pa.int64(), pa.uint64(), pa.decimal128(38), pa.decimal256(_MOST_DIGITS)):

@@ -16,15 +16,17 @@ class ReadOptions:
     """The columns to read and how to read them. Wherever names or texts are listed, one string will do.
 
     Attributes:
-        columns: The columns of every table. `time`, `integers` and `numbers` are added if not listed.
+        columns: The columns of every table. `time`, `weight`, `integers` and `numbers` are added if not listed.
         format: One of `FORMATS`. By default each file's name tells.
         nulls: Texts that mean a missing value.
         integers: Ids to read as integers of any size, also where a file has them as text.
-        numbers: Quantities, such as weights, to read as int64.
+        numbers: Quantities to read as int64.
+        weight: One such column in which a negative value is an error.
         encoding: The encoding of text files that have no byte-order mark.
         time: The column to read as `timestamp[us, UTC]`.
         timezone: Where the dates, and the times without a zone, of that column were written.
         time_format: "s", "ms", "us" or "ns" since 1970, or a `strptime` format.
+        time_required: Whether a row without a time is an error.
         path_column: The name of one more column, which holds each row's file.
     """
 
@@ -34,10 +36,12 @@ class ReadOptions:
     nulls: Sequence[str] = ()
     integers: Sequence[str] = ()
     numbers: Sequence[str] = ()
+    weight: str | None = None
     encoding: str = "utf-8"
     time: str | None = None
     timezone: str = "UTC"
     time_format: str | None = None
+    time_required: bool = False
     path_column: str | None = None
 
     def __post_init__(self) -> None:
@@ -58,7 +62,7 @@ class ReadOptions:
     @property
     def converted(self) -> tuple[str, ...]:
         """The columns whose type these options fix, whatever a file holds."""
-        return (*self.integers, *self.numbers, *([] if self.time is None else [self.time]))
+        return (*self.integers, *self.numbers, *(name for name in (self.weight, self.time) if name is not None))
 
 
 def _check_encoding(name: str) -> None:

@@ -29,12 +29,12 @@ class _Column(NamedTuple):
 
 def row_group_starts(file: File) -> list[int]:
     """A byte for each row group, in rising order: the part that holds it reads the group."""
-    return _starts(_metadata(file), file)
+    return _starts(read_footer(file), file)
 
 
 def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
     """A piece for each row group of the part, or several for one that is too large to hold."""
-    metadata = _metadata(part.file)
+    metadata = read_footer(part.file)
     columns = _find_columns(metadata, options, part.file)
     starts = [*_starts(metadata, part.file), part.file.size]
     next_row = 1
@@ -55,12 +55,12 @@ def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
             yield Piece(partial(pa.concat_tables, [table]), place, starts[index + 1] - left)
 
 
-def _metadata(file: File) -> pq.FileMetaData:
+def read_footer(file: File) -> pq.FileMetaData:
     with file.open() as stored:
         try:
             return pq.read_metadata(stored)
         except (pa.ArrowException, OSError) as error:
-            raise _damaged(file, "footer", error) from error
+            raise damaged(file, "footer", error) from error
 
 
 def _starts(metadata: pq.FileMetaData, file: File) -> list[int]:
@@ -112,7 +112,7 @@ def _read_group(
             for batch in reader.iter_batches(rows, [index], names, use_threads=rows < group.num_rows):
                 yield pa.table({c.name: _values(batch, c, group, options) for c in columns})
         except (pa.ArrowException, OSError) as error:
-            raise _damaged(file, f"row group {index + 1}", error) from error
+            raise damaged(file, f"row group {index + 1}", error) from error
 
 
 def _repeats(chunk: pq.ColumnChunkMetaData) -> bool:
@@ -136,7 +136,7 @@ def _place(first_row: int, row: int) -> str:
     return f"row {first_row + row}"
 
 
-def _damaged(file: File, place: str, error: Exception) -> InputError:
+def damaged(file: File, place: str, error: Exception) -> InputError:
     return InputError(
         f"{file.name!r}, {place}: the file is cut off, damaged or not Parquet ({str(error).strip()!r}). "
         "Copy or export it again."

@@ -16,6 +16,7 @@ from beam_sketches.io.files import File, Pattern, match_files
 from beam_sketches.io.options import ReadOptions
 from beam_sketches.io.parts import Part
 from beam_sketches.io.reading import PART_BYTES, Kind, column_kinds, named_format, read_parts, split_file
+from beam_sketches.transforms.staging import ship_to_workers
 
 _MOST_FILES_TOGETHER = 500
 
@@ -66,6 +67,7 @@ class ReadTables(beam.PTransform):
         _BY_TOKEN[self._token] = self
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+        ship_to_workers(begin.pipeline)
         groups = list(_groups(self.files, self._part_bytes))
         # The list travels in the job, which Dataflow limits to 10 MB, so it is packed and passed once.
         packed = zlib.compress(json.dumps(groups).encode())

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,8 +14,8 @@ from beam_sketches.io import csv_format, jsonl_format, parquet_format, text_form
 from beam_sketches.io.ahead import run_ahead
 from beam_sketches.io.blocks import line_starts
 from beam_sketches.io.errors import BadValue, InputError
-from beam_sketches.io.files import File
-from beam_sketches.io.numbers import to_ids, to_quantities
+from beam_sketches.io.files import File, reading
+from beam_sketches.io.numbers import to_ids, to_quantities, to_weights
 from beam_sketches.io.options import FORMATS, ReadOptions
 from beam_sketches.io.parts import Part, Piece
 from beam_sketches.io.times import to_instants
@@ -50,7 +49,7 @@ def named_format(file: File, options: ReadOptions) -> str:
     if format is None:
         raise InputError(
             f"The name {file.name!r} does not tell its format. Rename it, unpack it if it is an archive, "
-            f"or give the format (format=): {', '.join(FORMATS)}."
+            f"or give the format with --input-format (format=): {', '.join(FORMATS)}."
         )
     return format
 
@@ -62,7 +61,7 @@ def split_file(file: File, options: ReadOptions, part_bytes: int = PART_BYTES) -
     """
     starts = []
     if file.size > part_bytes:
-        with _reading(file):
+        with reading(file):
             format = _format(file, options)
             if format == "parquet":
                 starts = parquet_format.row_group_starts(file)
@@ -138,23 +137,14 @@ def _format(file: File, options: ReadOptions) -> str:
     return format
 
 
-@contextmanager
-def _reading(file: File) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-        raise InputError(f"Cannot read {file.name!r}: {reason}. Check the file and run again.") from error
-
-
 def _pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
-    with _reading(part.file):
+    with reading(part.file):
         yield from _PIECES[_format(part.file, options)](part, options)
 
 
 def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
     """A piece's rows as the options ask for them."""
-    with _reading(file):
+    with reading(file):
         decoded = piece.decode()
     columns = {}
     for name in options.columns:
@@ -184,7 +174,13 @@ def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions) -> pa.Arr
     if is_text:
         values = values.cast(pa.string())
     if name == options.time:
-        return to_instants(values, options.timezone, options.time_format)
+        times = to_instants(values, options.timezone, options.time_format)
+        if options.time_required and times.null_count:
+            row = pc.index(times.is_null(), True).as_py()
+            raise BadValue(row, "there is no time, so the row belongs to no period. Give it one, or remove it.")
+        return times
+    if name == options.weight:
+        return to_weights(values)
     return to_quantities(values) if name in options.numbers else to_ids(values)
 
 

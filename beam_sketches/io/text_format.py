@@ -18,7 +18,7 @@ def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
     if len(options.columns) > 1:
         raise InputError(
             f"{part.file.name!r} is plain text, which has one column, but {list(options.columns)} were "
-            "asked for. If it is a table, check those names and give its format (format=)."
+            "asked for. If it is a table, check those names and give its format with --input-format (format=)."
         )
     for block in read_blocks(part, options.encoding):
         yield Piece(partial(_decode, block, options.columns[0]), block.place_of_line, block.position)

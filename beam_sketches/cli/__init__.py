@@ -1,0 +1,1 @@
+"""The `beam-sketches` command: arguments, the pipeline that they describe, and output."""

@@ -1,0 +1,46 @@
+"""Where the command starts and ends. Beam is imported only once the arguments have been accepted."""
+
+import gc
+import sys
+from collections.abc import Sequence
+
+from beam_sketches.cli import messages
+from beam_sketches.cli.commands import make_app
+from beam_sketches.cli.request import Request
+from beam_sketches.errors import SketchError
+
+
+def main() -> None:
+    """Run the command as a process of its own."""
+    # The imports make a million objects that all stay, and looking for garbage among them is a fifth of a short run.
+    gc.set_threshold(500_000)
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()
+
+
+def run(arguments: Sequence[str]) -> None:
+    """Run a command line. It ends in `SystemExit`: 0, 1 for a failure, 2 for wrong arguments, 130 for Ctrl-C."""
+    cut = arguments.index("--") if "--" in arguments else len(arguments)
+    try:
+        make_app(_answer, arguments[cut + 1 :])(arguments[:cut], prog_name="beam-sketches")
+    except SketchError as error:
+        messages.say(f"Error: {error}")
+        sys.exit(2)
+
+
+def _answer(request: Request) -> None:
+    try:
+        with messages.logging_for(request):
+            from beam_sketches.cli.job import answer
+
+            answer(request)
+    except KeyboardInterrupt:
+        messages.say("Interrupted.")
+        sys.exit(130)
+    except BrokenPipeError:
+        raise  # Typer ends quietly.
+    except Exception as error:
+        messages.report(error, with_traceback=request.verbose)
+        sys.exit(1)

@@ -1,0 +1,58 @@
+"""All that goes to standard error: one plain line for each note or failure."""
+
+import contextlib
+import logging
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+
+from beam_sketches.cli.request import Request
+from beam_sketches.cli.text import visible
+
+# Beam adds the step's name to a message, and portable runners pass on only a traceback's text.
+_OURS = re.compile(r"\bbeam_sketches\.(?:io\.)?errors\.\w+: (.*)")
+_STEP = re.compile(r" \[while running .*")
+
+
+def say(message: str) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+def report(error: Exception, with_traceback: bool) -> None:
+    """Says why the command failed."""
+    text = "".join(traceback.format_exception(error))
+    if with_traceback:
+        print(text, file=sys.stderr)
+    if ours := _OURS.findall(text):
+        say(f"Error: {_STEP.sub('', ours[-1])}")
+    else:
+        last_line = traceback.format_exception_only(error)[0].strip().splitlines()[-1]
+        say(f"Error: {_STEP.sub('', last_line).rstrip('.')}. Run again with --verbose to see where.")
+
+
+@contextlib.contextmanager
+def logging_for(request: Request) -> Iterator[None]:
+    """Shows our warnings, and Beam's if it was given options. Its errors are left to `report`."""
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        is_shown = record.name.startswith("beam_sketches") or bool(request.beam_arguments)
+        return is_shown and record.levelno == logging.WARNING and "Traceback" not in record.getMessage()
+
+    root, handler = logging.getLogger(), logging.StreamHandler() if request.verbose else _Warnings()
+    level = root.level
+    if request.verbose:
+        root.setLevel(logging.INFO)
+    else:
+        handler.addFilter(is_wanted)
+    root.addHandler(handler)
+    try:
+        yield
+    finally:
+        root.removeHandler(handler)
+        root.setLevel(level)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"Warning: {record.getMessage()}")
