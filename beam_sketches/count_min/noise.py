@@ -1,8 +1,7 @@
 """Taking the noise of collisions out of Count-Min's answers."""
 
 import math
-
-import numpy as np
+import statistics
 
 from beam_sketches.estimate import Estimate
 from beam_sketches.kernels import Ints
@@ -16,32 +15,44 @@ def offsets(sorted_counters: Ints, depth: int, confidence: float) -> tuple[int, 
     passes the counters' q-quantile with chance (1 - q)^depth.
     """
 
-    def passed_with(chance: float) -> int:
-        rank = math.ceil((1 - chance ** (1 / depth)) * len(sorted_counters))
-        return int(sorted_counters[max(rank, 1) - 1])
+    def rank(chance: float) -> float:
+        return float((1 - chance ** (1 / depth)) * len(sorted_counters))
 
-    median, high = passed_with(0.5), passed_with(1 - confidence)
-    return min(median, high), high
+    def counter(rank: float) -> int:
+        return int(sorted_counters[max(math.ceil(rank), 1) - 1])
+
+    middle, high = rank(0.5), counter(rank(1 - confidence))
+    # If the empty counters come within 4 standard errors of the median, most items may have no noise, and then
+    # taking anything off only adds error.
+    is_sparse = counter(middle - 4 * math.sqrt(middle)) == 0
+    return 0 if is_sparse else min(counter(middle), high), high
 
 
 def join_estimate(ours: Ints, theirs: Ints, our_total: int, their_total: int, confidence: float) -> Estimate:
-    """Estimate the inner product of two frequency vectors from their tables.
+    """Estimate the inner product J of two frequency vectors from their tables.
 
-    In each row the product of the tables is the truth plus noise that is never negative, with a mean of at
-    most our_total x their_total / width. The least row is a certain upper end. For the lower end, all rows
-    must be noisy at once, which Markov's and Cantelli's inequalities bound.
+    In each row the product of the tables is J plus noise that is never negative, with a mean of
+    (our_total x their_total - J) / width. With the mean taken out, the variance is at most
+    (F x G + J^2) / (width - 1), where F and G are the sums of squared frequencies. An end of the interval
+    fails only if every row errs to the same side, which Cantelli's and Markov's inequalities bound.
     """
     depth, width = ours.shape
-    products = [dot(a, b, our_total * their_total) for a, b in zip(ours, theirs, strict=True)]
-    upper, mean = min(products), our_total * their_total / width
+    pairs = our_total * their_total
+    products = _row_products(ours, theirs, pairs)
+    least = min(products)
     if width == 1:
-        return Estimate(upper / 2, 0, upper)
-    row_chance = (1 - confidence) ** (1 / depth)
-    variance = 2 * _second_moment(ours) * _second_moment(theirs) / width
-    noise = min(mean / row_chance, mean + math.sqrt(variance * (1 / row_chance - 1)))
-    lower = max(upper - math.ceil(noise), 0)
-    value = (float(np.median(np.array(products, np.float64))) - mean) / (1 - 1 / width)
-    return Estimate(min(max(value, lower), upper), lower, upper)
+        return Estimate(least / 2, 0, least)
+    # Four things can fail: the two ends, and the bounds on F and G.
+    row_chance = ((1 - confidence) / 4) ** (1 / depth)
+    reach = math.sqrt((1 / row_chance - 1) / (width - 1))  # Cantelli's, for each unit of sqrt(F x G + J^2)
+    moments = _second_moment(ours, our_total, reach) * _second_moment(theirs, their_total, reach)
+    margin = math.ceil(reach * math.sqrt(moments + min(least**2, moments)))
+    rows = [_without_mean(product, pairs, width) for product in products]
+    lower = max(min(rows) - margin, least - math.ceil(pairs / width / row_chance), 0)
+    upper = min(max(rows) + 1 + margin, least)
+    # The ends cross only where one has failed, and then all that is left is what is certain.
+    lower, upper = (lower, upper) if lower <= upper else (0, least)
+    return Estimate(min(max(float(statistics.median(rows)), lower), upper), lower, upper)
 
 
 def dot(a: Ints, b: Ints, bound: int) -> int:
@@ -49,7 +60,18 @@ def dot(a: Ints, b: Ints, bound: int) -> int:
     return int(a @ b if bound < 2**63 else a.astype(object) @ b.astype(object))
 
 
-def _second_moment(table: Ints) -> float:
-    """The sum of squared frequencies: each row's scatter estimates it without bias. Takes the largest."""
-    width = table.shape[1]
-    return float(table.var(axis=1).max() * width / (1 - 1 / width))
+def _row_products(ours: Ints, theirs: Ints, pairs: int) -> list[int]:
+    return [dot(a, b, pairs) for a, b in zip(ours, theirs, strict=True)]
+
+
+def _without_mean(product: int, pairs: int, width: int) -> int:
+    """One row's unbiased estimate, rounded down."""
+    return (product * width - pairs) // (width - 1)
+
+
+def _second_moment(table: Ints, total: int, reach: float) -> float:
+    """An upper bound on the sum of squared frequencies F: the join of a table with itself, solved for F."""
+    products = _row_products(table, table, total**2)
+    share = 1 - reach * math.sqrt(2)  # some row's estimate reaches this much of F
+    highest = _without_mean(max(products), total**2, table.shape[1]) + 1
+    return min(min(products), highest / share if share > 0 else math.inf)

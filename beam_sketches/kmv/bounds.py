@@ -10,6 +10,8 @@ import math
 
 from beam_sketches.estimate import Estimate
 
+_BELOW_ONE = math.nextafter(1, 0)  # 1 - tail can round to 1, which has no quantile
+
 
 def count_estimate(kept: int, p: float, confidence: float) -> Estimate:
     from scipy.special import btdtrib  # solves I_p(a, b) = chance for b
@@ -17,7 +19,7 @@ def count_estimate(kept: int, p: float, confidence: float) -> Estimate:
     tail, value = (1 - confidence) / 2, kept / p
     # P(Binomial(N, p) >= kept) = I_p(kept, N - kept + 1)
     lower = math.ceil(kept - 1 + btdtrib(kept, tail, p)) if kept and p < 1 else kept
-    upper = math.floor(kept + btdtrib(kept + 1, 1 - tail, p)) if p < 1 else kept
+    upper = math.floor(kept + btdtrib(kept + 1, min(1 - tail, _BELOW_ONE), p)) if p < 1 else kept
     return Estimate(value, min(float(max(lower, kept)), value), max(float(max(upper, kept + 1)), value))
 
 
