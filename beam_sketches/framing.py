@@ -28,9 +28,13 @@ def require_length(data: bytes, expected: int, at_least: bool = False) -> None:
         raise CorruptSketch(f"extended sketch: {len(data) - expected:,} extra bytes follow its {expected:,}")
 
 
+def inconsistent(complaint: object) -> CorruptSketch:
+    return CorruptSketch(f"inconsistent sketch: {complaint}")
+
+
 def require(condition: Any, complaint: str) -> None:
     if not condition:
-        raise CorruptSketch(f"inconsistent sketch: {complaint}")
+        raise inconsistent(complaint)
 
 
 def narrowest(counts: Ints, bound: int) -> NDArray[Any]:

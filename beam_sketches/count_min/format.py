@@ -10,7 +10,7 @@ import numpy as np
 
 from beam_sketches import framing
 from beam_sketches.count_min.families import Family
-from beam_sketches.errors import CorruptSketch, IncompatibleSketches, SketchError
+from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.framing import require
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import Kinds
@@ -72,7 +72,7 @@ def _spec(width: int, depth: int, seeds: bytes, sampled: bool) -> CountMin:
     try:
         return CountMin(width, depth, None, row_seeds=words) if sampled else CountMin(width, depth, words[0])
     except SketchError as error:
-        raise CorruptSketch(f"inconsistent sketch: {error}") from error
+        raise framing.inconsistent(error) from error
 
 
 def _with_family(spec: CountMin, family: Family | None, fingerprint: bytes) -> CountMin:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from beam_sketches.errors import SketchError
 from beam_sketches.items import kinds
 from beam_sketches.items.values import check_item, is_named, nanoseconds, time_kind
 
@@ -119,10 +120,13 @@ def _load_date(days: int) -> Any:
 def _load_time(nanos: int, zone: datetime.tzinfo | None) -> Any:
     """A datetime; where that cannot hold the value, a pandas Timestamp or else an Arrow scalar."""
     unit = next(unit for unit, size in _NANOS.items() if nanos % size == 0)
-    scalar = pa.scalar(nanos // _NANOS[unit], pa.timestamp(unit, zone))
+    ticks = nanos // _NANOS[unit]
+    if not -(2**63) <= ticks < 2**63:
+        raise SketchError(f"the time {nanos:,} ns from 1970 does not fit 64 bits of {unit}. Round it to a coarser unit")
+    scalar = pa.scalar(ticks, pa.timestamp(unit, zone))
     try:
         if unit == "ns":
-            return scalar.as_py()
+            return scalar if ticks == -(2**63) else scalar.as_py()  # to pandas, that number is NaT
         return datetime.datetime(1970, 1, 1, tzinfo=zone) + datetime.timedelta(microseconds=nanos // 1000)
     except (ValueError, OverflowError):
         return scalar

@@ -7,8 +7,8 @@ import struct
 import numpy as np
 
 from beam_sketches.errors import CorruptSketch
-from beam_sketches.framing import require, require_length
-from beam_sketches.kernels import Bytes, OutWords, Word, Words, kernel, u64
+from beam_sketches.framing import inconsistent, require, require_length
+from beam_sketches.kernels import Bytes, OutWords, Word, Words, inline, kernel, u64
 from beam_sketches.kmv.hashing import MAX_THETA
 
 _FAMILY = 3
@@ -17,6 +17,7 @@ _FLAGS = _READ_ONLY | _COMPACT | _ORDERED
 _PREAMBLE = struct.Struct("<6BH")  # words, version, family, two bytes for version 4, flags, seed hash
 _EXACT = struct.Struct("<6BHI4x")
 _ESTIMATING = struct.Struct("<6BHI4xQ")
+_COUNT, _COUNT_AND_THETA = struct.Struct("<8xI"), struct.Struct("<8xI4xQ")
 _WORD = np.dtype("<u8")
 _OTHER_FAMILIES = {
     1: "an updatable Theta sketch: store its compact() form",
@@ -45,12 +46,17 @@ def write(hashes: Words, theta: int, seed_hash: int, compress: bool) -> bytes:
 
 
 def read(data: bytes) -> tuple[Words, int, int]:
-    """The sorted read-only hashes, theta and the seed hash."""
-    if len(data) < 8 or data[2] != _FAMILY or not 3 <= data[1] <= 4:
+    """The sorted read-only hashes, theta and the seed hash.
+
+    A shuffle calls this once a key, so each check is spelled out first and makes a call only if it fails.
+    """
+    if len(data) < 8:
         raise _refusal(data)
-    words, version, _, bits, count_size, flags, seed_hash = _PREAMBLE.unpack_from(data)
+    words, version, family, bits, count_size, flags, seed_hash = _PREAMBLE.unpack_from(data)
+    if family != _FAMILY or not 3 <= version <= 4:
+        raise _refusal(data)
     if flags & (_COMPACT | _BIG_ENDIAN) != _COMPACT:
-        require(False, f"its flags {flags:#04x} are not those of a compact, little-endian Theta sketch")
+        raise inconsistent(f"its flags {flags:#04x} are not those of a compact, little-endian Theta sketch")
     if version == 4:
         hashes, theta = _read_compressed(data, words, bits, count_size)
     else:
@@ -58,9 +64,10 @@ def read(data: bytes) -> tuple[Words, int, int]:
     if flags & _EMPTY:
         require(not len(hashes), "it is marked empty and has entries")
         return hashes, MAX_THETA, seed_hash
-    if not 0 < theta <= MAX_THETA or not _rise_below(hashes, theta):
-        require(0 < theta <= MAX_THETA, "its theta is not between 0 and 2^63")
-        require(False, "its hashes repeat, are out of order, or do not lie between 0 and theta")
+    if not 0 < theta <= MAX_THETA:
+        raise inconsistent("its theta is not between 0 and 2^63")
+    if not (0 < hashes.item() < theta if len(hashes) == 1 else _rise_below(hashes, theta)):
+        raise inconsistent("its hashes repeat, are out of order, or do not lie between 0 and theta")
     return hashes, theta, seed_hash
 
 
@@ -71,9 +78,9 @@ def _read_plain(data: bytes, words: int, flags: int) -> tuple[Words, int]:
     if words == 1:
         count, theta = 0 if flags & _EMPTY else 1, MAX_THETA
     elif words == 2:
-        count, theta = _EXACT.unpack_from(data)[7], MAX_THETA
+        count, theta = _COUNT.unpack_from(data)[0], MAX_THETA
     else:
-        count, theta = _ESTIMATING.unpack_from(data)[7:]
+        count, theta = _COUNT_AND_THETA.unpack_from(data)
     if len(data) != 8 * (words + count):
         require_length(data, 8 * (words + count))
     hashes = np.frombuffer(data, _WORD, count, 8 * words)
@@ -85,8 +92,8 @@ def _write_compressed(hashes: Words, theta: int, seed_hash: int) -> bytes:
     count_size = (len(hashes).bit_length() + 7) // 8
     stored_theta = b"" if theta == MAX_THETA else theta.to_bytes(8, "little")
     preamble = _PREAMBLE.pack(2 if stored_theta else 1, 4, _FAMILY, bits, count_size, _FLAGS, seed_hash)
-    gaps = packed.byteswap().view(np.uint8)[: (len(hashes) * bits + 7) // 8]
-    return b"".join((preamble, stored_theta, len(hashes).to_bytes(count_size, "little"), gaps.data))
+    gaps = packed.tobytes()[: (len(hashes) * bits + 7) // 8]
+    return b"".join((preamble, stored_theta, len(hashes).to_bytes(count_size, "little"), gaps))
 
 
 def _read_compressed(data: bytes, words: int, bits: int, count_size: int) -> tuple[Words, int]:
@@ -106,7 +113,7 @@ def _refusal(data: bytes) -> CorruptSketch:
     if len(data) >= 8 and data[2] in _OTHER_FAMILIES and 0 < data[0] & 0x3F <= 10 and 0 < data[1] <= 4:
         return CorruptSketch(f"foreign bytes: DataSketches wrote {_OTHER_FAMILIES[data[2]]}")
     if not data or not 1 <= data[0] <= 3 or data[2:3] not in (b"", bytes([_FAMILY])):
-        return CorruptSketch(f"foreign bytes: no sketch starts with {data[:8]!r}")
+        return CorruptSketch(f"foreign bytes: no sketch of ours starts with {data[:8]!r}")
     if len(data) < 8:
         return CorruptSketch(f"truncated sketch: {len(data)} bytes, where it needs 8 or more")
     age = "newer" if data[1] > 4 else "older"
@@ -122,9 +129,17 @@ def _rise_below(hashes: Words, theta: Word) -> bool:
     return not faults
 
 
+@inline
+def _swap_bytes(word: Word) -> Word:
+    """LLVM knows this for one instruction."""
+    word = (word << u64(32)) | (word >> u64(32))
+    word = ((word & u64(0x0000FFFF0000FFFF)) << u64(16)) | ((word >> u64(16)) & u64(0x0000FFFF0000FFFF))
+    return ((word & u64(0x00FF00FF00FF00FF)) << u64(8)) | ((word >> u64(8)) & u64(0x00FF00FF00FF00FF))
+
+
 @kernel
 def _pack_gaps(hashes: Words) -> tuple[int, OutWords]:
-    """The bits that the widest gap needs, and the gaps at that width, from the top bit of each word down."""
+    """The bits that the widest gap needs, and the gaps at that width, from the top bit of each byte down."""
     widest, later = hashes[0], hashes[1:]
     for i in range(len(later)):
         widest |= later[i] - hashes[i]
@@ -140,6 +155,8 @@ def _pack_gaps(hashes: Words) -> tuple[int, OutWords]:
         packed[place] = word
         word = (gap << u64(1)) << (u64(63) - used) if used + u64(bits) >= u64(64) else word
     packed[-1] = word
+    for i in range(len(packed)):
+        packed[i] = _swap_bytes(packed[i])
     return bits, packed
 
 
@@ -150,10 +167,8 @@ def _unpack_gaps(data: Bytes, count: int, bits: int) -> OutWords:
     as_bytes = padded.view(np.uint8)
     for i in range(len(data)):
         as_bytes[i] = data[i]
-    for i in range(len(padded)):  # LLVM knows this for a byte swap
-        word = (padded[i] << u64(32)) | (padded[i] >> u64(32))
-        word = ((word & u64(0x0000FFFF0000FFFF)) << u64(16)) | ((word >> u64(16)) & u64(0x0000FFFF0000FFFF))
-        padded[i] = ((word & u64(0x00FF00FF00FF00FF)) << u64(8)) | ((word >> u64(8)) & u64(0x00FF00FF00FF00FF))
+    for i in range(len(padded)):
+        padded[i] = _swap_bytes(padded[i])
     hashes, value = np.empty(count, np.uint64), u64(0)
     for i in range(count):
         place, used = u64(i * bits) >> u64(6), u64(i * bits) & u64(63)

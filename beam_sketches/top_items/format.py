@@ -1,21 +1,23 @@
 """The stored form of a top-items sketch, as docs/formats.md gives it."""
 
 import struct
+from typing import Any
 
 import numpy as np
 
 from beam_sketches import framing
 from beam_sketches.count_min.families import Family
 from beam_sketches.count_min.sketch import CountMinSketch
-from beam_sketches.errors import CorruptSketch
 from beam_sketches.framing import require
 from beam_sketches.items import literals
 from beam_sketches.items.values import hash_values
 from beam_sketches.items.weights import total_of
+from beam_sketches.kernels import Words
 from beam_sketches.top_items.candidates import Candidates
 
 MAGIC = b"BSTI"
 _HEAD = struct.Struct("<BIIQII")  # bytes a counter, capacity, items, threshold, bytes of values, of Count-Min
+_SLICE = 256
 
 
 def write(capacity: int, candidates: Candidates, counts: CountMinSketch) -> bytes:
@@ -33,16 +35,28 @@ def read(data: bytes, family: Family | None) -> tuple[int, Candidates, CountMinS
     reader.finish()
     try:
         values = literals.loads(text)
-        hashes, _, present = (
-            hash_values(values, counts.spec.item_seed) if values else (np.empty(0, np.uint64), {}, None)
-        )
+        hashes = _hashes_of(values, counts.spec.item_seed)
     except (ValueError, TypeError, RecursionError) as error:
-        raise CorruptSketch(f"inconsistent sketch: {error}") from error
+        raise framing.inconsistent(error) from error
 
-    require(len(values) == size <= capacity and present is None, "it does not have one item for each count")
+    require(len(values) == size <= capacity, "it does not have one item for each count")
     require((hashes[1:] > hashes[:-1]).all(), "its items repeat or are out of order")
     require(((remaining >= 0) & (remaining <= seen) & (seen > 0)).all(), "an item's counts are out of range")
     require(total_of(remaining) + threshold * (capacity + 1) <= counts.total, "its counts pass its total")
-    require(total_of(seen) <= counts.total and (seen - remaining <= threshold).all(), "its counts pass its total")
-    require((seen <= counts.query_hashes(hashes)).all(), "an item weighs more than its table allows")
+    require(total_of(seen) <= counts.total, "its counts pass its total")
+    minima = counts.query_hashes(hashes)
+    require((seen <= minima).all(), "an item weighs more than its table allows")
+    known = minima if counts.is_exact else seen
+    require((known - remaining <= threshold).all(), "an item has lost more than the threshold")
     return capacity, Candidates(hashes, remaining, seen, values, threshold), counts
+
+
+def _hashes_of(values: list[Any], seed: int) -> Words:
+    """A slice at a time, since hashing takes memory in proportion to rows times kinds, and bytes choose both."""
+    hashes = np.empty(len(values), np.uint64)
+    for start in range(0, len(values), _SLICE):
+        column = hash_values(values[start : start + _SLICE], seed)
+        if column.present is not None:
+            raise ValueError("one of its items is a missing value")
+        hashes[start : start + _SLICE] = column.hashes
+    return hashes
