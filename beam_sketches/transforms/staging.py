@@ -1,10 +1,12 @@
-"""Getting this package, and with it numba, to Dataflow's workers.
+"""Getting this package, and with it numba, to workers that run in Beam's container.
 
-Beam's container has neither, and a job without them fails only minutes after it was submitted.
+The container has neither, and a job without them fails only minutes after it was submitted.
 """
 
 import atexit
+import base64
 import functools
+import hashlib
 import importlib.metadata
 import logging
 import pathlib
@@ -13,24 +15,24 @@ import tempfile
 import zipfile
 from typing import Any
 
-from apache_beam.options.pipeline_options import SetupOptions, WorkerOptions
+from apache_beam.options.pipeline_options import PortableOptions, SetupOptions, WorkerOptions
 
 _LOGGER = logging.getLogger("beam_sketches")
 _PACKAGE = pathlib.Path(__file__).parents[1]
 
 
 def ship_to_workers(pipeline: Any) -> None:
-    """On Dataflow, add this package as an `--extra_package`, unless the job brings it or an image of its own.
+    """Add this package as an `--extra_package` where the workers run in Beam's own container.
 
-    Every transform calls this. Call it yourself in a pipeline that uses only the `CombineFn`s.
+    They do on Dataflow, and on Flink and Spark with the DOCKER environment. A job that brings its own image or
+    its own copy of the package is left alone. Every transform calls this. Call it yourself in a pipeline that
+    uses only the `CombineFn`s.
     """
-    if not type(pipeline.runner).__name__.endswith("DataflowRunner"):
-        return
-    setup, workers = pipeline.options.view_as(SetupOptions), pipeline.options.view_as(WorkerOptions)
+    setup = pipeline.options.view_as(SetupOptions)
     packages = setup.extra_packages or []
-    if workers.sdk_container_image or any(pathlib.Path(p).name.startswith("beam_sketches-") for p in packages):
+    if not _uses_beams_container(pipeline) or any(pathlib.Path(p).name.startswith("beam_sketches-") for p in packages):
         return
-    if workers.use_public_ips is False:
+    if pipeline.options.view_as(WorkerOptions).use_public_ips is False:
         _LOGGER.warning(
             "The workers install numba with pip as they start, and have no public address. Unless they reach a "
             "package index another way, pass an --sdk_container_image that has beam-sketches installed."
@@ -38,17 +40,40 @@ def ship_to_workers(pipeline: Any) -> None:
     setup.extra_packages = [*packages, _own_wheel()]
 
 
+def _uses_beams_container(pipeline: Any) -> bool:
+    runners = {cls.__name__ for cls in type(pipeline.runner).__mro__}  # by name, since Dataflow's is slow to import
+    if "DataflowRunner" in runners:
+        workers = pipeline.options.view_as(WorkerOptions)
+        return not (workers.sdk_container_image or workers.worker_harness_container_image)
+    if "PortableRunner" not in runners:
+        return False
+    portable = pipeline.options.view_as(PortableOptions)
+    # Without a cluster, Flink and Spark default to LOOPBACK as Prism does. There the wheel is merely not used.
+    environment = portable.environment_type or ("LOOPBACK" if "PrismRunner" in runners else "DOCKER")
+    image = portable.environment_config or portable.lookup_environment_option("docker_container_image")
+    return environment == "DOCKER" and not image
+
+
 @functools.cache
 def _own_wheel() -> str:
     """A wheel of the very code that is running, however it was installed. Its metadata brings the requirements."""
     distribution = importlib.metadata.distribution("beam-sketches")
-    name, folder = f"beam_sketches-{distribution.version}", tempfile.mkdtemp(prefix="beam-sketches-")
+    name = f"beam_sketches-{distribution.version}"
+    files = {path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes() for path in _PACKAGE.rglob("*.py")}
+    for part in ("METADATA", "WHEEL"):
+        files[f"{name}.dist-info/{part}"] = (distribution.read_text(part) or "").encode()
+    record = f"{name}.dist-info/RECORD"
+    files[record] = "".join([*map(_record_line, files, files.values()), f"{record},,\n"]).encode()
+
+    folder = tempfile.mkdtemp(prefix="beam-sketches-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     path = pathlib.Path(folder, f"{name}-py3-none-any.whl")
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as wheel:
-        for source in sorted(_PACKAGE.rglob("*.py")):
-            wheel.write(source, source.relative_to(_PACKAGE.parent))
-        for record in ("METADATA", "WHEEL"):
-            wheel.writestr(f"{name}.dist-info/{record}", distribution.read_text(record) or "")
-        wheel.writestr(f"{name}.dist-info/RECORD", "")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for member, data in files.items():
+            wheel.writestr(member, data)
     return str(path)
+
+
+def _record_line(member: str, data: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+    return f"{member},sha256={digest},{len(data)}\n"
