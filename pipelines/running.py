@@ -18,12 +18,12 @@ def results_of(build: Callable[[Any], Any], beam_arguments: Sequence[str]) -> li
     They come back through `--temp_location`, which on a cluster must be a place that the workers reach too.
     """
     # A later --runner wins. Beam's own default would first try to download Prism.
-    options = PipelineOptions(["--runner=FnApiRunner", *beam_arguments])
-    cloud = options.view_as(GoogleCloudOptions)
+    pipeline = beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *beam_arguments]))
+    cloud = pipeline.options.view_as(GoogleCloudOptions)  # these, since Dataflow may have filled in the folder
     with contextlib.ExitStack() as cleanup:
         folder = cloud.temp_location or cleanup.enter_context(tempfile.TemporaryDirectory())
         path = FileSystems.join(folder, f"results-{uuid.uuid4().hex}.jsonl")
-        with beam.Pipeline(options=options) as pipeline:
+        with pipeline:
             _ = build(pipeline) | beam.Map(json.dumps) | beam.io.WriteToText(path, shard_name_template="")
         if cloud.template_location:  # the job was written down, not run
             return []
