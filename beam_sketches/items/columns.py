@@ -96,11 +96,14 @@ def values_at(column: Column, rows: Ints) -> Sequence[Any]:
         if picked.dtype.kind == "M":  # tolist() would turn nanoseconds into integers
             return list(np.ma.filled(picked, np.datetime64("NaT")))
         return list(picked.tolist())
+    column = without_views(column)
     if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
         column = column.chunk(0)
-    picked = without_views(column).take(rows)
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)  # Arrow cannot always unite the chunks' dictionaries
+    picked = column.take(rows)
     if pa.types.is_dictionary(picked.type):
-        picked = picked.cast(picked.type.value_type)
+        picked = picked.dictionary_decode()
     # Python's datetime cannot hold every Arrow time.
     return list(picked if pa.types.is_temporal(picked.type) else picked.to_pylist())
 

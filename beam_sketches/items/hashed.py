@@ -122,6 +122,8 @@ def uuids(halves: Words, seed: int) -> Hashed:
 def composite(parts: Sequence[Hashed], size: int, seed: int) -> Hashed:
     """One item a row, made of that row of each part. Each part's hash is chained onto those before it."""
     hashes = np.full(size, len(parts), np.uint64)
+    if not parts:  # or its hash would be 0, which every KMV sketch keeps
+        murmur.hash_words(hashes.copy(), seed ^ _COMPOSITE, hashes)
     labels: KindRows = {kinds.composite_label(len(parts)): None}
     for position, part in enumerate(parts):
         words = part.hashes if part.present is None else np.where(part.present, part.hashes, _MISSING_PART)

@@ -104,8 +104,11 @@ def _sizes(kinds: Kinds) -> list[int]:
 
 
 def _parts(kinds: Kinds, size: int) -> list[Kinds]:
-    prefixes = (part_label(position, size, "") for position in range(size))
-    return [frozenset(k.removeprefix(prefix) for k in kinds if k.startswith(prefix)) for prefix in prefixes]
+    by_place: dict[str, set[str]] = {}
+    for label in kinds:
+        place, _, rest = label.partition(" ")
+        by_place.setdefault(place, set()).add(rest)
+    return [frozenset(by_place.get(f"{position + 1}/{size}", ())) for position in range(size)]
 
 
 def _in_words(kinds: Kinds) -> str:

@@ -66,7 +66,7 @@ def check_item(value: Any, nesting: int = 0) -> None:
             if type(part) not in PLAIN:
                 check_item(part, nesting + 1)
     elif isinstance(value, decimal.Decimal):
-        _check_exponent(value)
+        _check_decimal(value)
     elif isinstance(value, np.datetime64 | pa.Scalar):
         hasher([value], 0)
 
@@ -190,7 +190,7 @@ def _exact_numbers(values: Sequence[Any], seed: int) -> Hashed:
 def _number_form(value: Any) -> tuple[str, Any]:
     """The number as a 128-bit decimal if it fits, else as a float if it is one, else as a fraction."""
     if isinstance(value, decimal.Decimal):
-        _check_exponent(value)
+        _check_decimal(value)
     try:
         numerator, denominator = value.as_integer_ratio()
     except ValueError:
@@ -211,7 +211,9 @@ def _number_form(value: Any) -> tuple[str, Any]:
 _MAX_FLOAT = int(np.finfo(np.float64).max)
 
 
-def _check_exponent(value: decimal.Decimal) -> None:
+def _check_decimal(value: decimal.Decimal) -> None:
+    if len(str(value)) > 2 * MAX_DECIMAL_EXPONENT:  # exact arithmetic is quadratic in the digits
+        raise SketchError(f"the Decimal {value:.3e} has more digits than the limit of {2 * MAX_DECIMAL_EXPONENT:,}")
     if abs(value.adjusted()) > MAX_DECIMAL_EXPONENT:
         raise SketchError(f"the Decimal {value:.3e} has an exponent past the limit of {MAX_DECIMAL_EXPONENT:,}")
 

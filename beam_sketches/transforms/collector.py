@@ -22,6 +22,7 @@ from beam_sketches.transforms.periods import Periods, times_of
 _TABLE_ROWS = 1 << 20  # grouped at a time
 _SMALL_CHUNK = 1 << 15  # smaller chunks are joined first, since each costs a look-up of all its keys
 _BUFFER_BYTES = 4 << 20
+_FIRST_LIMIT = 256
 
 
 class Collector:
@@ -41,7 +42,7 @@ class Collector:
         self.keys: list[Hashable] = []  # may be left short if every key is None
         self.items: list[Any] = []
         self.weights: list[Any] = []
-        self.limit = 256  # rows that may wait; it grows once they have proved small
+        self.limit = _FIRST_LIMIT  # rows that may wait; it grows once they have proved small
 
     def add(self, slot: Hashable, key: Hashable, row: Any) -> Iterator[Any] | None:
         """Add a row, an array or a table. The result, if any, must be iterated: it is what no longer fits."""

@@ -96,10 +96,10 @@ class InGivenWindows(_PreCombine):
         self._slot = -1
 
     def process(self, element: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
-        windows = value.windows
+        windows = tuple(value.windows)
         if windows != self._windows:
             if not windows:
-                return None
+                return ()
             self._windows, self._slot = windows, self._slots.setdefault(windows, len(self._slots))
         return self._add(self._slot, element)
 

@@ -1,0 +1,149 @@
+"""A column gives the same sketch as its values one by one."""
+
+import datetime as dt
+import decimal
+import uuid
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beam_sketches import Columns, CountMin, Kmv, TopItems
+
+TEXT = ["", "a", None, "é€😀", "a\0b", "twelve bytes", "a string that is much longer than 32 bytes", "a"]
+SHORT = ["", "a", None, "twelve bytes"]
+TIMES = [dt.datetime(1969, 12, 31, 23, 59, 59), None, dt.datetime(2024, 3, 1, 12, 30)]
+INSTANTS = [time and time.replace(tzinfo=dt.UTC) for time in TIMES]
+DATES = [dt.date(1, 1, 1), None, dt.date(2024, 3, 1)]
+SMALL = st.integers(0, 36)
+MONEY = [Decimal("1.00"), Decimal("-0.25"), None, Decimal("19.99"), Decimal("0.00")]
+
+ARROW = [
+    *((kind, [0, 1, None, 127]) for kind in ("int8", "uint8", "int16", "uint16", "int32", "uint32")),
+    ("int64", [2**53, 2**53 + 1, None, -1, -(2**63)]),
+    ("uint64", [2**64 - 1, 2**63, 2**63 + 2048, 2**63 + 1024, None, 1]),
+    *((kind, [1.0, 0.5, None, float("nan"), -0.0, float("-inf")]) for kind in ("float16", "float32", "float64")),
+    ("bool", [True, None, False]),
+    ("null", [None]),
+    *((kind, TEXT) for kind in ("string", "large_string", "string_view")),
+    ("string_view", SHORT),
+    ("string", [""]),
+    *((kind, [b"\xff", None, b"", b"\0" * 20]) for kind in ("binary", "large_binary", "binary_view")),
+    (pa.binary(3), [b"abc", None, b"a\0\0"]),
+    *((pa.timestamp(unit), TIMES) for unit in ("s", "ms", "us", "ns")),
+    (pa.timestamp("ns", "Asia/Tokyo"), INSTANTS),
+    *((kind, DATES) for kind in ("date32", "date64")),
+    *((kind(9, 2), MONEY) for kind in (pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256)),
+    (pa.decimal128(38, 18), [Decimal("12345678901.5"), Decimal(-(10**19)), Decimal("1e-18"), None]),
+    (pa.decimal128(5, -2), [Decimal(1200), None]),
+    (pa.decimal256(76, 38), [Decimal(10**30), Decimal("0.5"), None]),
+    (pa.uuid(), [uuid.UUID(int=1), None, uuid.UUID(int=2**127)]),
+]
+
+
+def one_by_one(spec, values):
+    accumulator = spec.accumulator()
+    for value in values:
+        accumulator.add(value)
+    return accumulator.result()
+
+
+def assert_same(column, values):
+    assert CountMin().build(column).to_bytes() == one_by_one(CountMin(), values).to_bytes()  # kinds included
+    expected = {item: values.count(item) for item in values if item is not None and item == item}
+    assert {item: weight.value for item, weight in TopItems().build(column).top(1000)} == expected
+
+
+def arrow_array(kind, values):
+    if kind == "float16":
+        return pa.array(values, pa.float32()).cast(kind)
+    return pa.array([v.bytes if isinstance(v, uuid.UUID) else v for v in values], kind)
+
+
+@pytest.mark.parametrize(("kind", "values"), ARROW, ids=lambda value: str(value)[:24])
+def test_arrow_arrays_whole_sliced_chunked_and_as_dictionaries(kind, values):
+    many = values * 7
+    array = arrow_array(kind, many)
+    assert_same(array, many)
+    assert_same(array[3:-1], many[3:-1])
+    assert_same(array[:0], [])
+    assert_same(pa.chunked_array([array[:2], array[2:2], array[2:]]), many)
+    assert_same(pa.chunked_array([array[i : i + 1] for i in range(len(many))]), many)
+    indices = [len(values) - 1, None, 0] * 9
+    dictionary = pa.DictionaryArray.from_arrays(pa.array(indices, pa.int8()), arrow_array(kind, values))
+    decoded = [None if i is None else values[i] for i in indices]
+    assert_same(dictionary, decoded)
+    assert_same(dictionary[2:3], decoded[2:3])
+    assert_same(pa.chunked_array([dictionary] * 6), decoded * 6)
+
+
+def test_run_end_encoded_arrays():
+    assert_same(pc.run_end_encode(pa.array(["a", "a", None, "b", "b"]))[1:], ["a", None, "b", "b"])
+
+
+@given(st.integers(0, 38), st.lists(st.builds(lambda a, b, c: a * 2**b * 5**c, st.integers(-9, 9), SMALL, SMALL)))
+def test_decimal_columns_of_any_scale(scale, coefficients):
+    with decimal.localcontext(prec=60):
+        values = [Decimal(coefficient).scaleb(-scale) for coefficient in coefficients]
+    as_floats = [float(value) if float(value) == value else value for value in values]
+    assert Kmv().build(pa.array(values, pa.decimal128(38, scale))) == Kmv().build(as_floats)
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (np.array([1, 2, 1], ">i4"), [1, 2, 1]),
+        (np.arange(10)[::-3], [9, 6, 3, 0]),
+        (np.array([2**64 - 1], np.uint64), [2**64 - 1]),
+        (np.array([1, np.nan, 0.5], np.longdouble), [1, 0.5]),
+        (np.array([t for t in TEXT if t is not None] + ["\ud800"]), [*TEXT, "\ud800"]),
+        (np.array(["ab", "é"], ">U2"), ["ab", "é"]),
+        (np.array(["a", None], np.dtypes.StringDType(na_object=None)), ["a"]),
+        (np.array([b"a\0b", b"", b"\xff"]), [b"a\0b", b"", b"\xff"]),
+        (np.array([2**53 + 1, 0.5, None, "a"], object), [2**53 + 1, 0.5, "a"]),
+        (np.array(TIMES, "M8[ns]"), TIMES),
+        (np.array(TIMES[1:], "M8[10m]"), TIMES[1:]),
+        (np.array(DATES, "M8[D]"), DATES),
+        (np.ma.array([1, 2, 3], mask=[0, 1, 0]), [1, 3]),
+        (pd.Series([2**53, 2**53 + 1, None], dtype="Int64"), [2**53, 2**53 + 1]),
+        (pd.Series([1, None, 3]), [1, 3]),
+        (pd.Series([2**53 + 1, 0.5, pd.NA], dtype=object), [2**53 + 1, 0.5]),
+        *((pd.Series(TEXT, dtype=kind), TEXT) for kind in (object, "string[python]", "string[pyarrow]")),
+        (pd.Series(SHORT, dtype="category"), SHORT),
+        (pd.Series([1, "1", None], dtype="category"), [1, "1"]),
+        (pd.Series(TIMES), TIMES),
+        (pd.Series(INSTANTS), INSTANTS),
+        (pd.Index([3, 4]), [3, 4]),
+        (pd.MultiIndex.from_tuples([(1, "a"), (1, "b")]), [(1, "a"), (1, "b")]),
+        (pl.Series([2**53, 2**53 + 1, None]), [2**53, 2**53 + 1]),
+        (pl.Series(TEXT), TEXT),
+        (pl.Series(TEXT, dtype=pl.Categorical), TEXT),
+        (pl.Series([2**100, None], dtype=pl.Int128), [2**100]),
+        (pl.Series(INSTANTS), INSTANTS),
+        (pl.Series(MONEY), MONEY),
+        (pl.Series([None]), []),
+        (Columns(pa.array(SHORT), np.array([1, np.nan, 3, 4])), list(zip(SHORT, [1, None, 3, 4], strict=True))),
+        (Columns(pa.array([None], pa.string()), [1]), [(None, 1)]),
+        (Columns(Columns([1], ["a"]), [2]), [((1, "a"), 2)]),
+        ([7, np.arange(2), pa.array([5]), "a"], [7, 0, 1, 5, "a"]),
+    ],
+    ids=lambda value: f"{type(value).__module__.partition('.')[0]}-{getattr(value, 'dtype', '')}",
+)
+def test_numpy_pandas_polars_and_composite_columns(column, values):
+    assert_same(column, values)
+
+
+def test_a_generator_may_fill_one_buffer_again_and_again():
+    def refilled():
+        buffer = np.empty(3, np.int64)
+        for value in range(5):
+            buffer[:] = value
+            yield buffer
+
+    assert {item: weight.value for item, weight in TopItems().build(refilled()).top(9)} == dict.fromkeys(range(5), 3)

@@ -1,0 +1,89 @@
+"""Our hashes against the mmh3 package."""
+
+import random
+import struct
+import subprocess
+import sys
+import textwrap
+
+import mmh3
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beam_sketches import Kmv
+from beam_sketches.items.columns import hash_column
+
+
+def murmur(data, seed=9001):
+    return mmh3.hash64(data, seed, signed=False)[0]
+
+
+def ours(column, seed=9001):
+    return hash_column(column, seed).hashes.tolist()
+
+
+@pytest.mark.parametrize("seed", [0, 9001, 2**32 - 1])
+@pytest.mark.parametrize("rows", [1, 3, 300])
+def test_every_length_up_to_64_bytes_hashes_as_murmur(seed, rows):
+    for length in range(65):
+        values = [random.Random(length + row).randbytes(length) for row in range(rows)]
+        assert ours(pa.array(values), seed) == ours(values, seed) == [murmur(value, seed) for value in values]
+
+
+@pytest.mark.parametrize("longest", [20, 70, 5000])
+def test_rows_of_very_different_lengths_hash_as_murmur(longest):
+    choose = random.Random(longest)
+    values = [choose.randbytes(int(longest * choose.random() ** choose.choice([1, 8]))) for _ in range(2000)]
+    assert ours(pa.array(values)) == list(map(murmur, values))
+
+
+@given(st.lists(st.text(st.characters(exclude_categories=())), min_size=1))
+def test_text_hashes_as_its_utf8(values):
+    assert ours(values) == [murmur(value.encode("utf-8", "surrogatepass")) for value in values]
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1))
+def test_an_int64_hashes_as_its_eight_bytes(values):
+    assert ours(values) == [murmur(struct.pack("<q", value)) for value in values]
+
+
+@pytest.mark.parametrize("value", [0.5, -1e-300, 5e-324, 2.0**63, 1e300, float("inf")])
+def test_a_float_that_is_no_int64_hashes_as_its_bits(value):
+    assert ours([value]) == [murmur(struct.pack("<d", value))]
+
+
+def test_kept_hashes_are_the_published_ones():
+    assert Kmv().build([1]).hashes.tolist() == [405753591161026837]
+    assert Kmv().build(["a"]).hashes.tolist() == [8863373810831573271]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses mprotect")
+def test_text_between_two_guard_pages_is_read_without_touching_them():
+    script = """
+        import ctypes, mmap, random
+        import mmh3, numpy as np, pyarrow as pa
+        from beam_sketches.items.columns import hash_column
+
+        page = mmap.PAGESIZE
+        memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
+        memory[page : 2 * page] = list(random.Random(1).randbytes(page))
+        for guard in (0, 2 * page):
+            assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), page, 0) == 0
+        for size in [*range(1, 70), page]:
+            for data in (memory[page : page + size], memory[2 * page - size : 2 * page]):
+                for cuts in ([], [0], [size], [size // 2], [max(size - 1, 0)], list(range(0, size, 17)), [0] * 9):
+                    offsets = pa.py_buffer(np.array([0, *cuts, size], np.int32))
+                    array = pa.Array.from_buffers(pa.binary(), len(cuts) + 1, [None, offsets, pa.py_buffer(data)])
+                    expected = [mmh3.hash64(value, 9001, signed=False)[0] for value in array.to_pylist()]
+                    assert hash_column(array, 9001).hashes.tolist() == expected
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
+def test_a_long_array_is_hashed_whole_across_its_batches():
+    values = np.arange(200_000)
+    expected = sorted(murmur(value.tobytes()) >> 1 for value in values)
+    assert Kmv(k=len(values)).build(values).hashes.tolist() == expected
