@@ -1,7 +1,7 @@
-"""Runs a pipeline on Flink and kills a task manager in the middle of it.
+"""Faults: a task manager that is killed in the middle of a Flink job, and a bundle that fails once.
 
-Both functions take `summarize`, a transform from the numbers in `range(count)` to a single element,
-and return that element with Flink's view of the job.
+Both `interrupt` functions take `summarize`, a transform from the numbers in `range(count)` to a single
+element, and return that element with Flink's view of the job.
 """
 
 import pickle
@@ -51,6 +51,23 @@ def interrupt_streaming(flink, folder, count, summarize):
     finally:
         # With checkpoints on, Beam keeps a job running after its input has ended.
         job.cancel()
+
+
+class FailOnce:
+    """Passes values through, but raises when it first sees `number`. It remembers that in a file."""
+
+    def __init__(self, folder, number):
+        self._failed = folder / "failed"
+        self._number = number
+
+    def __call__(self, value):
+        if value == self._number and not self.has_failed():
+            self._failed.touch()
+            raise OSError("a passing fault")
+        return value
+
+    def has_failed(self):
+        return self._failed.exists()
 
 
 class Gate:

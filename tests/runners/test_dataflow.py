@@ -1,25 +1,103 @@
-"""Dataflow jobs are built and staged here, but never run."""
+"""Dataflow jobs are built and staged as a user would, and their graphs run in a clean environment, not on Dataflow."""
 
+import json
 import sys
 
+import apache_beam as beam
+import pyarrow.parquet as pq
 import pytest
+from apache_beam.portability import common_urns
 
-from tests.runners.dataflow import stage_job, wheel
+from beam_sketches import Kmv
+from pipelines import flights, retention
+from pipelines.running import results_of
+from tests.runners.dataflow import Container, stage_job
 
 pytestmark = pytest.mark.systems
 
-PLAIN_PIPELINE = """
-import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
-
-with beam.Pipeline(options=PipelineOptions()) as pipeline:
-    pipeline | beam.Create([1, 2]) | "Total" >> beam.CombineGlobally(sum)
-"""
+MAX_JOB_BYTES = 10**7  # Dataflow's limit
+COMMAND = ("beam_sketches.cli", "distinct")
 
 
-def test_job_is_staged_with_the_wheel(tmp_path):
-    staged = stage_job([sys.executable, "-c", PLAIN_PIPELINE, f"--extra_package={wheel()}"], tmp_path)
-    assert "Total" in {step.unique_name for step in staged.pipeline.components.transforms.values()}
-    assert staged.files[wheel().name].read_bytes() == wheel().read_bytes()
-    (workers,) = staged.job["environment"]["workerPools"]
-    assert wheel().name in {package["name"] for package in workers["packages"]}
+@pytest.fixture(scope="module")
+def container(tmp_path_factory):
+    container = Container(tmp_path_factory.mktemp("container"))
+    look = "from importlib.util import find_spec; print(*map(find_spec, ['numba', 'beam_sketches', 'pipelines']))"
+    assert container.python("-c", look).split() == ["None"] * 3
+    return container
+
+
+def staged(folder, job_type, *arguments):
+    """The job of `python -m ARGUMENTS`, checked for what every job needs."""
+    job = stage_job([sys.executable, "-m", *arguments], folder)
+    assert job.job["type"] == job_type
+    assert len(json.dumps(job.job)) + job.pipeline.ByteSize() < MAX_JOB_BYTES
+    (wheel,) = job.packages()
+    (pool,) = job.job["environment"]["workerPools"]
+    assert {wheel.name, "extra_packages.txt"} <= {package["name"] for package in pool["packages"]}
+    return job
+
+
+def combines(job):
+    """The steps that Dataflow can combine before it shuffles."""
+    steps = job.pipeline.components.transforms.values()
+    return {step.unique_name for step in steps if step.spec.urn == common_urns.composites.COMBINE_PER_KEY.urn}
+
+
+def results(job):
+    (path,) = job.temp.glob("results-*.jsonl")
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_flights_job_gives_the_exact_answers_within_its_intervals(container, tmp_path):
+    job = staged(tmp_path, "JOB_TYPE_BATCH", "pipelines.flights")
+    assert {"Aircraft/Combine", "Flights/CombineShards", "Flights/Combine"} <= combines(job)
+    container.run(job)
+    found, exact = dict(results(job)), flights.exact_answers(flights.read_flights())
+    assert found.keys() == exact.keys()
+    assert all(lower <= exact[question] <= upper for question, (_, lower, upper) in found.items())
+
+
+def test_retention_job_gives_what_the_local_runner_gives(container, tmp_path):
+    job = staged(tmp_path, "JOB_TYPE_BATCH", "pipelines.retention")
+    assert {"Days/CombineShards", "Days/Combine", "Weeks/CombineShards", "Weeks/Combine"} <= combines(job)
+    container.run(job)
+
+    def build(pipeline):
+        days = pipeline | beam.Create(range(retention.MADE_UP_DAYS))
+        return retention.retention(days | beam.Map(retention.made_up_events))
+
+    assert sorted(results(job)) == sorted(results_of(build, [])) != []
+
+
+def test_trending_job_streams_from_the_subscription(container, tmp_path):
+    subscription = "projects/demo-project/subscriptions/visits"
+    job = staged(tmp_path, "JOB_TYPE_STREAMING", "pipelines.trending", f"--subscription={subscription}")
+    steps = job.pipeline.components.transforms.values()
+    (read,) = [step for step in steps if step.spec.urn == common_urns.composites.PUBSUB_READ.urn]
+    assert subscription.encode() in read.spec.payload
+    assert combines(job) == {"SketchDistinct.Globally/Combine", "SketchTopItems.Globally/Combine"}
+
+    visits = [json.dumps({"visitor": visitor, "page": "/home"}) for visitor in "aba"]
+    reports = [json.loads(line) for line in container.run(job, *visits, "{oops").splitlines()]
+    assert len({report["until"] for report in reports}) == 5
+    assert {report["visitors"]["value"] for report in reports if "visitors" in report} == {2}
+    assert {report["top"]["/home"] for report in reports if "top" in report} == {3}
+
+
+def test_command_jobs_save_a_sketch_table_and_roll_it_up(container, tmp_path_factory):
+    first, second = tmp_path_factory.mktemp("save"), tmp_path_factory.mktemp("roll-up")
+    visits, table = first / "visits.csv", first / "sketches.parquet"
+    visits.write_text("user,site\n" + "".join(f"u{n},{'ab'[n % 2]}\n" for n in range(101)))
+
+    job = staged(first, "JOB_TYPE_BATCH", *COMMAND, visits, "--item=user", "--by=site", f"--save={table}", "--")
+    assert combines(job) == {"SketchPerKey/Combine"}
+    container.run(job)
+    stored = {row["site"]: row["sketch"] for row in pq.read_table(table).to_pylist()}
+    users = [f"u{n}" for n in range(101)]
+    assert stored == {"a": Kmv().build(users[::2]).to_bytes(), "b": Kmv().build(users[1::2]).to_bytes()}
+
+    job = staged(second, "JOB_TYPE_BATCH", *COMMAND, table, "--")
+    container.run(job)
+    (answers,) = job.temp.glob("*.jsonl")
+    assert json.loads(answers.read_text())[-1] == [101, 101, 101]

@@ -80,3 +80,12 @@ def test_workers_without_public_addresses_bring_a_warning(caplog):
     with caplog.at_level(logging.WARNING, "beam_sketches"):
         ship_to_workers(unrun("DataflowRunner", "--no_use_public_ips"))
     assert "--sdk_container_image" in caplog.text
+
+
+def test_flinks_docker_environment_carries_the_wheel():
+    options = ["--environment_type=DOCKER", "--experiments=disable_logging_submission_environment"]
+    pipeline = unrun("FlinkRunner", *options)
+    _ = pipeline | beam.Create([1]) | SketchDistinct.Globally()
+    artifacts = pipeline.runner.default_environment(pipeline.options).artifacts()
+    (wheel,) = packages_of(pipeline)
+    assert any(wheel.name.encode() in artifact.role_payload for artifact in artifacts)
