@@ -21,16 +21,20 @@ ISOLATED := unshare --map-root-user --net --pid --kill-child --mount-proc \
 JARS := $(SYSTEMS)/gradle/wrapper
 FLINK := $(SYSTEMS)/has-flink $(SYSTEMS)/has-flink-runner
 
-.PHONY: test-systems flink-demo
+.PHONY: test-systems flink-demo scale
 
 # ARGS goes to pytest, as in: make test-systems ARGS="-k prism -x"
 # The warning that is ignored comes from Beam's worker threads, whenever their task manager is killed.
-test-systems: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(SYSTEMS)/prism $(FLINK)
+test-systems: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(SYSTEMS)/has-requirements $(SYSTEMS)/prism $(FLINK)
 	$(ISOLATED) $(SYSTEMS_BIN)/pytest -m systems tests \
 		-W ignore::pytest.PytestUnhandledThreadExceptionWarning $(ARGS)
 
 flink-demo: $(SYSTEMS)/has-venv $(FLINK)
 	$(ISOLATED) $(SYSTEMS_BIN)/python -m tests.runners.on_flink $(SYSTEMS_BIN)/python -m pipelines.flights
+
+# ARGS names the parts to run, as in: make scale ARGS="local shuffle"
+scale: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(FLINK)
+	$(ISOLATED) $(SYSTEMS_BIN)/python -m benchmarks.scale $(ARGS)
 
 $(SYSTEMS_BIN)/pip:
 	$(PYTHON) -m venv $(SYSTEMS)/venv
@@ -47,6 +51,13 @@ $(SYSTEMS)/has-workers: $(SYSTEMS)/has-venv $(shell find beam_sketches -name '*.
 	$(PYTHON) -m venv --without-pip $(SYSTEMS)/workers
 	$(WORKERS_PIP) install -q --force-reinstall --no-deps $(SYSTEMS)/wheel/*.whl
 	$(WORKERS_PIP) install -q $(SYSTEMS)/wheel/*.whl "apache-beam==$(BEAM_VERSION)"
+	touch $@
+
+# Stands in for the package index from which Dataflow's workers install.
+$(SYSTEMS)/has-requirements: $(SYSTEMS)/has-venv
+	rm -rf $(SYSTEMS)/requirements
+	$(SYSTEMS_BIN)/pip wheel -q --wheel-dir $(SYSTEMS)/requirements . "apache-beam==$(BEAM_VERSION)"
+	rm $(SYSTEMS)/requirements/beam_sketches-*.whl
 	touch $@
 
 $(SYSTEMS)/prism: systems.mk
