@@ -24,15 +24,15 @@ class Answer(NamedTuple):
     content: Any
 
 
-def ask(request: Request, contents: Contents) -> Any:
-    """A transform from `(key, sketch)` to lines that `read_answer` reads."""
+def question_of(request: Request, contents: Contents) -> Callable[[Any], Any]:
+    """The function from a sketch to an `Answer`'s content."""
     questions: dict[str, Callable[[Any], Any]] = {
         "distinct": partial(_distinct, confidence=request.confidence),
         "top": partial(_top, n=request.n),
         "count": partial(_count, [readings(text, contents) for text in request.of or []], request.confidence),
         "overlap": _whole_sketch,
     }
-    return beam.ParDo(_Ask(questions[request.command], contents.period is not None))
+    return questions[request.command]
 
 
 def read_answer(line: bytes) -> Answer:
@@ -44,7 +44,9 @@ def rounded(estimate: Estimate) -> tuple[int, int, int]:
     return round(estimate.value), math.floor(estimate.lower), math.ceil(estimate.upper)
 
 
-class _Ask(beam.DoFn):
+class Ask(beam.DoFn):
+    """`(key, sketch)` -> a line for `read_answer`."""
+
     def __init__(self, question: Callable[[Any], Any], has_period: bool) -> None:
         super().__init__()
         self._question, self._has_period = question, has_period

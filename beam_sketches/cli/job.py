@@ -4,6 +4,8 @@ import io
 import sys
 from typing import Any
 
+import apache_beam as beam
+
 from beam_sketches.cli import answers, messages, output
 from beam_sketches.cli.progress import progress_of
 from beam_sketches.cli.report import make_report
@@ -16,21 +18,24 @@ from beam_sketches.io import WriteSketches
 def answer(request: Request) -> None:
     source = source_of(request)
     contents = source.contents
-    ask = answers.ask(request, contents)
+    question = answers.question_of(request, contents)
 
     def build(pipeline: Any) -> Any:
         sketches = source.sketches(pipeline)
         if request.save is not None:
             described: dict[str, Any] = {name: getattr(contents, name) for name in ("key", "spec", "item", "weight")}
             _ = sketches | WriteSketches(request.save, shards=request.shards or 1, **described)
-        return sketches | "Ask" >> ask
+        return sketches | beam.ParDo(answers.Ask(question, contents.period is not None))
 
     with progress_of(source.reader):
         outcome = run_pipeline(build, request.beam_arguments)
     if outcome is None:
         messages.say("The job was built but not run, so there are no results.")
         return
-    report = make_report(request, contents, list(map(answers.read_answer, outcome.lines)))
+    found = list(map(answers.read_answer, outcome.lines))
+    if not (found or contents.key or contents.period):  # A table without rows still has a total.
+        found = [answers.Answer((), None, question(contents.spec.merge([])))]
+    report = make_report(request, contents, found)
     if request.plot is not None:
         from beam_sketches.cli.plot import draw
 

@@ -81,3 +81,4 @@ _READERS: dict[str, tuple[Callable[[str], list[Any]], str]] = {
     kinds.UUID: (lambda text: [uuid.UUID(text)], str(uuid.UUID(int=1))),
     kinds.TEXT: (_text, "any text"),
 }
+KINDS = frozenset(_READERS)

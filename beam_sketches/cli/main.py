@@ -1,6 +1,7 @@
 """Where the command starts and ends. Beam is imported only once the arguments have been accepted."""
 
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -31,16 +32,27 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _answer(request: Request) -> None:
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        # Noted here because Beam turns a KeyboardInterrupt into an error of its own.
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGINT, interrupt)
     try:
         with messages.logging_for(request):
             from beam_sketches.cli.job import answer
 
             answer(request)
-    except KeyboardInterrupt:
-        messages.say("Interrupted.")
-        sys.exit(130)
     except BrokenPipeError:
         raise  # Typer ends quietly.
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if interrupted:
+            messages.say("Interrupted.")
+            sys.exit(130)
         messages.report(error, with_traceback=request.verbose)
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGINT, before)

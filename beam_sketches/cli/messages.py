@@ -19,7 +19,7 @@ def say(message: str) -> None:
     print(visible(message), file=sys.stderr)
 
 
-def report(error: Exception, with_traceback: bool) -> None:
+def report(error: BaseException, with_traceback: bool) -> None:
     """Says why the command failed."""
     text = "".join(traceback.format_exception(error))
     if with_traceback:
@@ -27,8 +27,9 @@ def report(error: Exception, with_traceback: bool) -> None:
     if ours := _OURS.findall(text):
         say(f"Error: {_STEP.sub('', ours[-1])}")
     else:
-        last_line = traceback.format_exception_only(error)[0].strip().splitlines()[-1]
-        say(f"Error: {_STEP.sub('', last_line).rstrip('.')}. Run again with --verbose to see where.")
+        lines = "".join(traceback.format_exception_only(error)).strip().splitlines()
+        cause = lines[-1 if "Traceback" in str(error) else 0]
+        say(f"Error: {_STEP.sub('', cause).rstrip('.')}. Run again with --verbose to see where.")
 
 
 @contextlib.contextmanager
@@ -54,5 +55,13 @@ def logging_for(request: Request) -> Iterator[None]:
 
 
 class _Warnings(logging.Handler):
+    """Says each thing once, though a file's start is read twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"Warning: {record.getMessage()}")
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(f"Warning: {message}")

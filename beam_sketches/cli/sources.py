@@ -9,6 +9,7 @@ from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
 from beam_sketches.cli import specs
+from beam_sketches.cli.lookups import KINDS
 from beam_sketches.cli.request import Request, flag
 from beam_sketches.errors import SketchError
 from beam_sketches.io import File, InputError, ReadTables, RollUpSketches, match_files
@@ -18,7 +19,6 @@ from beam_sketches.io.table_files import describe_count, is_sketch_table
 from beam_sketches.io.table_format import Contents
 from beam_sketches.io.table_periods import Period
 from beam_sketches.items import kinds
-from beam_sketches.protocols import Spec
 from beam_sketches.transforms import SketchGlobally, SketchPerKey
 
 FILE = "file"  # The key of an overlap of FILEs.
@@ -92,7 +92,7 @@ def _foreign(request: Request, by: tuple[str, ...], period: Period | None, colum
 
 
 def _reader(request: Request, columns: Sequence[str]) -> ReadTables:
-    return ReadTables(
+    reader = ReadTables(
         request.files,
         [name for name in columns if name != _PATH],
         format=request.input_format and request.input_format.value,
@@ -106,6 +106,13 @@ def _reader(request: Request, columns: Sequence[str]) -> ReadTables:
         time_required=True,
         path_column=_PATH if _PATH in columns else None,
     )
+    for name, kind in reader.kinds.items():
+        if kind.name not in KINDS:
+            raise InputError(
+                f"{kind.file!r}, column {name!r}: it holds {kind.name} values. Expected numbers, text, bytes, dates, "
+                "timestamps or UUIDs: convert the column to one of those."
+            )
+    return reader
 
 
 def _only_column(request: Request, files: list[File]) -> list[str]:
@@ -123,7 +130,7 @@ def _with_no_key(sketch: Any) -> Any:
     return (), sketch
 
 
-def _load(table: Any, spec: Spec[Any], column: str, by: Sequence[str], time: str | None) -> Iterator[Any]:
+def _load(table: Any, spec: Any, column: str, by: Sequence[str], time: str | None) -> Iterator[Any]:
     starts = [None] * len(table) if time is None else table[time].cast(pa.int64()).to_pylist()
     for start, path, data, *key in zip(starts, *(table[n].to_pylist() for n in (_PATH, column, *by)), strict=True):
         try:

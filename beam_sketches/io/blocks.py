@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from beam_sketches.io.archives import only_member
 from beam_sketches.io.errors import InputError
 from beam_sketches.io.files import File
 from beam_sketches.io.parts import Part
@@ -129,6 +130,10 @@ def _utf8_chunks(stored: pa.NativeFile, part: Part, encoding: str) -> Iterator[b
 
 
 def _chunks(stored: pa.NativeFile, part: Part) -> Iterator[bytes]:
+    if part.file.compression == "zip":
+        with only_member(part.file, stored) as member:
+            yield from iter(lambda: member.read(BLOCK_BYTES), b"")
+        return
     if part.file.compression:
         if not part.size:
             raise OSError("the file is empty")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -31,8 +32,11 @@ def pieces(part: Part, options: ReadOptions, separator: str = ",") -> Iterator[P
     else:
         return
     positions = {name: position_of(name, header.names, part.file) for name in options.columns}
+    if header.above:
+        _note_rows_above(block, header)
     for rows in _cut_at_rows(chain([block.after(header.stop)], blocks), header):
-        yield Piece(partial(_decode, rows, header, positions), partial(_place, rows, header), rows.position)
+        decode = partial(_decode, rows, header, positions, ["", *options.nulls])
+        yield Piece(decode, partial(_place, rows, header), rows.position, knows_nulls=True)
         block = rows
     if totals := _TOTALS_ROW.search(block.data[-1000:]):
         message = "%r ends in a row that starts with %r. It is read as data: delete it if it holds totals."
@@ -46,6 +50,22 @@ def has_header(file: File, options: ReadOptions) -> bool:
     if not header or len(header.names) == 1:
         return False
     return all(positions_of(name, header.names) for name in options.columns)
+
+
+def _note_rows_above(block: Block, header: Header) -> None:
+    """Titles are passed over with a warning. What looks like the top of a broken table is refused."""
+    first = shown(block.data[header.above[0].start : header.above[0].stop].decode().strip())
+    wide = [row for row in header.above if sum(map(bool, row.cells)) >= min(len(header.names), 3)]
+    below = next(read_rows(block.data, header.separator, header.padded, header.stop), None)
+    has_numbers = any(map(str.isdecimal, header.names)) and below and any(map(str.isdecimal, below.cells))
+    if len(wide) > 2 or (wide and has_numbers):
+        raise block.error(
+            f"this row names the columns, but it may be data of a table that starts with {first}. "
+            "Check the columns' names, or delete the lines above the header.",
+            index=header.start,
+        )
+    message = "%r: line %d is taken for the header. What stands above it is not counted: %s"
+    logging.getLogger(__name__).warning(message, block.file.name, block.line_at(header.start), first)
 
 
 def _cut_at_rows(blocks: Iterator[Block], header: Header) -> Iterator[Block]:
@@ -70,13 +90,13 @@ def _cut_at_rows(blocks: Iterator[Block], header: Header) -> Iterator[Block]:
         raise unfinished.error(_STRAY_QUOTE)
 
 
-def _decode(block: Block, header: Header, positions: dict[str, int]) -> pa.Table:
+def _decode(block: Block, header: Header, positions: dict[str, int], nulls: list[str]) -> pa.Table:
     block.check_utf8()
-    table = None if header.padded else _decode_tidy(block.data, header, positions)
-    return _decode_any(block, header, positions) if table is None else table
+    table = None if header.padded else _decode_tidy(block.data, header, positions, nulls)
+    return _decode_any(block, header, positions, nulls) if table is None else table
 
 
-def _decode_tidy(data: bytes, header: Header, positions: dict[str, int]) -> pa.Table | None:
+def _decode_tidy(data: bytes, header: Header, positions: dict[str, int], nulls: list[str]) -> pa.Table | None:
     """Arrow's reading of the rows, or None if one is broken, or blank but not empty."""
     names = [str(i) for i in range(len(header.names))]
     wanted = dict.fromkeys((names[i] for i in positions.values()), pa.string())
@@ -88,7 +108,7 @@ def _decode_tidy(data: bytes, header: Header, positions: dict[str, int]) -> pa.T
             pyarrow.csv.ConvertOptions(
                 include_columns=list(wanted),
                 column_types=wanted,
-                null_values=[""],
+                null_values=nulls,
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
@@ -102,13 +122,18 @@ def _decode_tidy(data: bytes, header: Header, positions: dict[str, int]) -> pa.T
 
 
 def _has_blank_row(data: bytes, separator: str) -> bool:
-    blank = rb'[ \t"%s]+[\r\n]' % re.escape(separator.encode())
-    # A pattern that starts with one fixed byte is searched for many times faster than any other.
-    ends = (b"\n", b"\r") if b"\r" in data else (b"\n",)
-    return bool(re.match(blank, data)) or any(re.search(end + blank, data) for end in ends)
+    """Whether a line holds only spaces, quotes and separators. Most lines are ruled out by their two ends."""
+    text, filler = np.frombuffer(data, np.uint8), b' \t"' + separator.encode()
+    is_filler = np.zeros(256, bool)
+    is_filler[list(filler)] = True
+    ends = np.flatnonzero((text == ord("\n")) | (text == ord("\r")) if b"\r" in data else text == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)[: len(ends)]
+    if not np.any(is_filler[text[starts]] & is_filler[text[ends - 1]]):
+        return False
+    return any(line and not line.strip(filler) for line in data.splitlines())
 
 
-def _decode_any(block: Block, header: Header, positions: dict[str, int]) -> pa.Table:
+def _decode_any(block: Block, header: Header, positions: dict[str, int], nulls: list[str]) -> pa.Table:
     columns: dict[str, list[str | None]] = {name: [] for name in positions}
     for row in _rows(block, header):
         if len(row.cells) != len(header.names):
@@ -119,7 +144,7 @@ def _decode_any(block: Block, header: Header, positions: dict[str, int]) -> pa.T
                 index=row.start,
             )
         for name, i in positions.items():
-            columns[name].append(row.cells[i] or None)
+            columns[name].append(None if row.cells[i] in nulls else row.cells[i])
     return pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
 
 

@@ -23,12 +23,14 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
-    """A header, the index at which it ends, its separator, and whether a space follows each separator."""
+    """A header, its indices, its separator, whether a space follows each separator, and the rows above it."""
 
     names: list[str]
+    start: int
     stop: int
     separator: str
     padded: bool
+    above: list[Row]
 
 
 def read_rows(data: bytes, separator: str, padded: bool, start: int = 0) -> Iterator[Row]:
@@ -60,7 +62,8 @@ def find_header(block: Block, columns: Sequence[str], separator: str) -> Header 
     best, best_score = None, None
     for candidate in separators:
         top = read_rows(block.data, candidate, padded=True, start=declared.end() if declared else 0)
-        for row, following in _possible_headers(islice(top, _SEARCHED_ROWS)):
+        rows = list(islice(top, _SEARCHED_ROWS))
+        for row, following in _possible_headers(iter(rows)):
             width = len(row.cells)
             named = sum(bool(positions_of(name, row.cells)) for name in columns)
             fits = following is not None and len(following.cells) == width
@@ -68,8 +71,9 @@ def find_header(block: Block, columns: Sequence[str], separator: str) -> Header 
                 continue
             score = (named, fits and width > 1, width > 1, -row.start if named else width)
             if best_score is None or score > best_score:
-                best, best_score = _header(block.data, row, candidate), score
-            if named == len(columns) and fits and width > 1:
+                best, best_score = _header(block.data, row, candidate, rows[: rows.index(row)]), score
+            # The search ends even if the next row does not fit: that row is broken, and no later one is the header.
+            if named == len(columns) and width > 1:
                 return best
     return best
 
@@ -89,7 +93,7 @@ def _possible_headers(rows: Iterator[Row]) -> Iterator[tuple[Row, Row | None]]:
         row = following
 
 
-def _header(data: bytes, row: Row, separator: str) -> Header:
+def _header(data: bytes, row: Row, separator: str, above: list[Row]) -> Header:
     line, mark = data[row.start : row.stop].rstrip(b"\r\n"), separator.encode()
     padded = 0 < line.count(mark + b" ") >= line.rstrip(mark).count(mark)
-    return Header(row.cells, row.stop, separator, padded)
+    return Header(row.cells, row.start, row.stop, separator, padded, above)

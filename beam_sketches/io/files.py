@@ -15,7 +15,7 @@ from beam_sketches.io.errors import InputError, reason_of
 
 Pattern = str | os.PathLike[str]
 
-_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2"}
+_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2", "zip": "zip"}
 _FORMATS = {
     **dict.fromkeys(["parquet", "parq", "pq"], "parquet"),
     **dict.fromkeys(["tsv", "tab"], "tsv"),
@@ -35,7 +35,7 @@ class File(NamedTuple):
 
     @property
     def compression(self) -> str | None:
-        """Arrow's name for the compression that the file's name ends in."""
+        """The compression that the file's name ends in: "zip", or Arrow's name for it."""
         return _COMPRESSIONS.get(self.name.lower().rpartition(".")[2])
 
     @property
@@ -95,7 +95,7 @@ def is_local(path: str) -> bool:
     return FileSystems.get_scheme(path) is None
 
 
-def _is_hidden(relative_path: str) -> bool:
+def is_hidden(relative_path: str) -> bool:
     return any(name.startswith((".", "_")) for name in re.split(r"[/\\]", relative_path))
 
 
@@ -112,14 +112,14 @@ def _match_local(pattern: str) -> Iterator[File]:
         return
     fixed = len(_fixed_folder(pattern))
     for name in glob.iglob(pattern, recursive=True):
-        if _is_hidden(pattern[fixed:]) or not _is_hidden(name[fixed:]):
+        if is_hidden(pattern[fixed:]) or not is_hidden(name[fixed:]):
             yield from _files_at(name)
 
 
 def _files_at(name: str) -> Iterator[File]:
     if os.path.isdir(name):
         for child in os.listdir(name):
-            if not _is_hidden(child):
+            if not is_hidden(child):
                 yield from _files_at(os.path.join(name, child))
     elif os.path.isfile(name):
         yield File(name, os.path.realpath(name), os.path.getsize(name))
@@ -133,7 +133,7 @@ def _match_remote(pattern: str) -> list[File]:
         return [
             File(found.path, found.path, found.size_in_bytes)
             for found in FileSystems.match([pattern])[0].metadata_list
-            if not found.path.endswith("/") and (_is_hidden(pattern[fixed:]) or not _is_hidden(found.path[fixed:]))
+            if not found.path.endswith("/") and (is_hidden(pattern[fixed:]) or not is_hidden(found.path[fixed:]))
         ]
 
     as_folder = pattern.rstrip("/") + "/**"

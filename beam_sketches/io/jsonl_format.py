@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from beam_sketches.io.blocks import Block, read_blocks
-from beam_sketches.io.errors import BadValue, InputError, shown
+from beam_sketches.io.errors import BadValue, shown
 from beam_sketches.io.files import File
 from beam_sketches.io.numbers import EXACT_FLOATS, integer_array
 from beam_sketches.io.options import ReadOptions
@@ -33,13 +33,14 @@ def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
         yield Piece(partial(_decode, block, options, types), block.place_of_line, block.position)
 
 
-def check_field(name: str, file: File, options: ReadOptions) -> None:
-    """Refuses a field that has no value anywhere, unless the file's first lines at least have it as null."""
+def lacks_field(name: str, file: File, options: ReadOptions) -> str | None:
+    """What to say of a field that has no value in a file, unless its first lines at least have it as null."""
     for block in islice(read_blocks(Part.whole(file), options.encoding), 1):
         records = islice(_records(block), 100)
         fields = list(dict.fromkeys(field for record in records for field in _field_names(record or {})))
         if fields and not any(f"{name}.".startswith(f"{field}.") for field in fields):
-            raise InputError(f"{file.name!r} has no field {name!r}. Choose from {shown(fields)}.")
+            return f"{file.name!r} has no field {name!r}, but has {shown(fields)}."
+    return None
 
 
 def _decode(block: Block, options: ReadOptions, types: dict[str, pa.DataType]) -> pa.Table:

@@ -19,6 +19,7 @@ EXACT_FLOATS = 2**53
 
 _MOST_DIGITS = 76
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?P<exponent>[eE][+-]?\d{1,3})?", re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 
 
 def to_ids(values: pa.Array) -> pa.Array:
@@ -88,6 +89,11 @@ def _whole(value: Any, is_id: bool) -> int | None:
         raise ValueError(
             "is not a whole number in plain digits, without thousands separators. "
             "Mend it or, if it means a missing value, name it in --null (nulls=)."
+        )
+    if isinstance(value, str) and _MAYBE_THOUSANDS.fullmatch(text):
+        raise ValueError(
+            f"could be {int(number)} or, with a point between thousands, {int(number * 1000)}. "
+            "Export the column without decimals and separators."
         )
     if is_id and written["exponent"] and isinstance(value, str):
         raise ValueError("is an id with an exponent, so it may have lost digits. Export the column as text.")

@@ -17,6 +17,8 @@ from beam_sketches.io.parts import Part, Piece
 
 PIECE_ROWS = 1 << 20
 PIECE_BYTES = 64 << 20
+METADATA_KEY = b"beam_sketches"  # What marks a sketch table, and the names of its own columns.
+PERIOD, SKETCH = "period", "sketch"
 
 
 class _Column(NamedTuple):
@@ -35,6 +37,11 @@ def row_group_starts(file: File) -> list[int]:
 def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
     """A piece for each row group of the part, or several for one that is too large to hold."""
     metadata = read_footer(part.file)
+    if METADATA_KEY in (metadata.metadata or {}) and SKETCH not in options.columns:
+        raise InputError(
+            f"{part.file.name!r} is a sketch table, and cannot be read together with data. "
+            "Sketch the data first (--save, WriteSketches), then give both tables."
+        )
     columns = _find_columns(metadata, options, part.file)
     starts = [*_starts(metadata, part.file), part.file.size]
     next_row = 1

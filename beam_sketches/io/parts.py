@@ -32,8 +32,10 @@ class Piece(NamedTuple):
         decode: Gives the requested columns, in the types that the file has for them.
         place: Says where a row of that table is in the file, as "line 7". Slow, so only for errors.
         position: How far into the stored file reading has come.
+        knows_nulls: Whether `decode` has already made the texts in `nulls` missing.
     """
 
     decode: Callable[[], pa.Table]
     place: Callable[[int], str]
     position: int
+    knows_nulls: bool = False

@@ -17,9 +17,9 @@ from beam_sketches.io import table_format
 from beam_sketches.io.errors import InputError
 from beam_sketches.io.files import File, Pattern, match_files, reading
 from beam_sketches.io.names import position_of
-from beam_sketches.io.parquet_format import damaged
+from beam_sketches.io.parquet_format import METADATA_KEY, PERIOD, SKETCH, damaged
 from beam_sketches.io.table_files import TableFile, common_contents, open_tables, require_one_kind
-from beam_sketches.io.table_format import PERIOD, SKETCH, Contents
+from beam_sketches.io.table_format import Contents
 from beam_sketches.io.table_periods import Period
 from beam_sketches.kmv.sketch import KmvSketch
 from beam_sketches.kmv.spec import Kmv
@@ -96,9 +96,9 @@ class ReadSketches(beam.PTransform):
         return (
             begin
             | beam.Impulse()
-            | "List" >> beam.FlatMap(_row_groups, self._sources)
+            | "List" >> beam.FlatMap(_row_groups, [source.row_groups for source in self._sources])
             | "Spread" >> beam.Reshuffle()
-            | "Read" >> beam.FlatMap(_read_group, self._is_plain, within).with_output_types(pairs)
+            | "Read" >> beam.FlatMap(_read_group, self._sources, self._is_plain, within).with_output_types(pairs)
         )
 
 
@@ -169,12 +169,12 @@ def _source(table: TableFile, names: Sequence[str], path_column: str | None) -> 
     return _Source(table.file, table.contents, table.shard.write, columns, table.row_groups)
 
 
-def _row_groups(_: bytes, sources: list[_Source]) -> Iterator[Any]:
-    return ((source, index) for source in sources for index in range(source.row_groups))
+def _row_groups(_: bytes, counts: list[int]) -> Iterator[tuple[int, int]]:
+    return ((number, index) for number, count in enumerate(counts) for index in range(count))
 
 
-def _read_group(work: Any, is_plain: bool, within: Period | None) -> Iterator[Any]:
-    source, index = work
+def _read_group(work: Any, sources: list[_Source], is_plain: bool, within: Period | None) -> Iterator[Any]:
+    source, index = sources[work[0]], work[1]
     rows, period = _rows(source, index), source.contents.period
     parts = [[source.file.name] * len(rows) if name is None else rows[name].to_pylist() for name in source.columns]
     starts: list[Any] = rows[PERIOD].cast(pa.int64()).to_pylist() if period else [None] * len(rows)
@@ -189,7 +189,7 @@ def _rows(source: _Source, index: int) -> pa.Table:
     with reading(source.file), source.file.open() as stored:
         try:
             reader = pq.ParquetFile(stored, page_checksum_verification=True)
-            metadata = (reader.metadata.metadata or {}).get(table_format.METADATA_KEY)
+            metadata = (reader.metadata.metadata or {}).get(METADATA_KEY)
             if metadata and table_format.decode_shard(metadata).write == source.write:
                 return reader.read_row_group(index)
         except (pa.ArrowException, OSError) as error:

@@ -1,16 +1,17 @@
 """From files to tables without a pipeline: split a file, read parts, and learn the columns' kinds."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_sketches.io import csv_format, jsonl_format, parquet_format, text_format
+from beam_sketches.io import archives, csv_format, jsonl_format, parquet_format, text_format
 from beam_sketches.io.ahead import run_ahead
 from beam_sketches.io.blocks import line_starts
 from beam_sketches.io.errors import BadValue, InputError
@@ -46,6 +47,9 @@ class Kind(NamedTuple):
 def named_format(file: File, options: ReadOptions) -> str:
     """The format that the options give, or else the file's name."""
     format = options.format or file.format
+    if format is None and file.compression == "zip":
+        with reading(file):
+            format = archives.member_format(file)
     if format is None:
         raise InputError(
             f"The name {file.name!r} does not tell its format. Rename it, unpack it if it is an archive, "
@@ -87,8 +91,8 @@ def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]
                 return {name: kinds[name] for name in options.columns}
     for file in [file for file in files if file.size and named_format(file, options) == "jsonl"][:1]:
         for name in options.columns:
-            if name not in kinds:
-                jsonl_format.check_field(name, file, options)
+            if name not in kinds and (problem := jsonl_format.lacks_field(name, file, options)):
+                raise InputError(f"{problem} Choose from those.")
     return {name: kinds[name] for name in options.columns if name in kinds}
 
 
@@ -119,14 +123,26 @@ def read_parts(
             unread.append(part.stop - done)
 
     def tables() -> Iterator[pa.Table]:
-        for table, file, piece, size in run_ahead(jobs(), min(pa.cpu_count(), _MOST_THREADS)):
-            if table.num_rows:
-                yield _check_kinds(table, file, piece, known)
-            on_progress(size)
+        decoded = run_ahead(jobs(), min(pa.cpu_count(), _MOST_THREADS))
+        for file, results in groupby(decoded, key=lambda result: result[1]):
+            unseen = list(options.columns)
+            for table, _, piece, size in results:
+                if table.num_rows:
+                    unseen = [name for name in unseen if table[name].null_count == table.num_rows]
+                    yield _check_kinds(table, file, piece, known)
+                on_progress(size)
+            _warn_of_absent_fields(unseen, file, options)
         on_progress(sum(unread))
 
     unread: list[int] = []  # Headers and footers, which belong to no piece.
     return _gathered(tables())
+
+
+def _warn_of_absent_fields(names: list[str], file: File, options: ReadOptions) -> None:
+    """A JSON field may be rare, so a file without it is no error. But it may also have been renamed."""
+    for name in names:
+        if named_format(file, options) == "jsonl" and (problem := jsonl_format.lacks_field(name, file, options)):
+            logging.getLogger(__name__).warning("%s Its lines count as having no value there.", problem)
 
 
 def _format(file: File, options: ReadOptions) -> str:
@@ -149,7 +165,7 @@ def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
     columns = {}
     for name in options.columns:
         try:
-            columns[name] = _convert(decoded[name], name, options)
+            columns[name] = _convert(decoded[name], name, options, piece.knows_nulls)
         except BadValue as bad:
             raise bad.at(file.name, piece.place(bad.row), name) from None
         except pa.ArrowException as error:
@@ -162,10 +178,10 @@ def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
     return pa.table(columns)
 
 
-def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions) -> pa.Array:
+def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions, knows_nulls: bool) -> pa.Array:
     values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     is_text = kind_of(values.type) == TEXT
-    if is_text and options.nulls:
+    if is_text and options.nulls and not knows_nulls:
         values = without(values, list(options.nulls))
     if name not in options.converted:
         return values

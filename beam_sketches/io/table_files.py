@@ -127,7 +127,7 @@ def _footer(file: File) -> pq.FileMetaData | None:
         if stored.read(4) != b"PAR1" or file.format not in (None, "parquet"):
             return None
         footer = parquet_format.read_footer(file)
-    return footer if table_format.METADATA_KEY in (footer.metadata or {}) else None
+    return footer if parquet_format.METADATA_KEY in (footer.metadata or {}) else None
 
 
 def _decoded(file: File, decode: Callable[[bytes], T]) -> tuple[T, pq.FileMetaData]:
@@ -138,7 +138,7 @@ def _decoded(file: File, decode: Callable[[bytes], T]) -> tuple[T, pq.FileMetaDa
             "Sketch it first (--save, WriteSketches), then give both tables."
         )
     try:
-        return decode(footer.metadata[table_format.METADATA_KEY]), footer
+        return decode(footer.metadata[parquet_format.METADATA_KEY]), footer
     except SketchError as error:
         raise InputError(f"Cannot read the sketch table {file.name!r}: {error}") from error
     except (ValueError, LookupError, TypeError) as error:

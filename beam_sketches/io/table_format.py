@@ -1,6 +1,7 @@
 """What a sketch table says about itself: JSON in each file's Parquet metadata. See docs/sketch-tables.md."""
 
 import dataclasses
+import functools
 import json
 from typing import Any, NamedTuple
 
@@ -15,8 +16,6 @@ from beam_sketches.protocols import Spec
 from beam_sketches.top_items.spec import TopItems
 
 VERSION = 1
-METADATA_KEY = b"beam_sketches"
-PERIOD, SKETCH = "period", "sketch"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,16 +39,31 @@ class Shard(NamedTuple):
     replaces: tuple[str, ...] = ()
 
 
-def encode(contents: Contents, shard: Shard) -> bytes:
-    period = contents.period and {name: value for name, value in contents.period._asdict().items() if value}
+@functools.lru_cache(16)
+def encode_spec(spec: Spec[Any]) -> str:
+    """A spec as text. Unlike one that holds a caller's hash family, that can always go through a shuffle."""
+    return json.dumps(_spec_fields(spec))
+
+
+def encode(
+    shard: Shard,
+    *,
+    spec: str,
+    kinds: Kinds,
+    key: tuple[str, ...],
+    item: tuple[str, ...],
+    weight: str | None,
+    period: Period | None,
+) -> bytes:
+    """The metadata of one file, from the fields of `Contents`. `spec` comes from `encode_spec`."""
     fields = {
         "version": VERSION,
-        "spec": _spec_fields(contents.spec),
-        "kinds": sorted(contents.kinds),
-        "key": contents.key,
-        "item": contents.item,
-        "weight": contents.weight,
-        "period": period,
+        "spec": json.loads(spec),
+        "kinds": sorted(kinds),
+        "key": key,
+        "item": item,
+        "weight": weight,
+        "period": period and {name: value for name, value in period._asdict().items() if value},
         "shard": shard._asdict(),
     }
     return json.dumps(fields).encode()

@@ -7,25 +7,24 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from beam_sketches.errors import IncompatibleSketches, SketchError
-from beam_sketches.io.table_format import PERIOD, SKETCH
+from beam_sketches.io.parquet_format import PERIOD, SKETCH
 from beam_sketches.io.times import INSTANT
 from beam_sketches.items import literals
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.protocols import Spec
 
 
 class Row(NamedTuple):
     key: tuple[Any, ...]
     start: int | None
     data: bytes
-    spec: Spec[Any]
+    spec: str
     kinds: Kinds
 
 
 class Summary(NamedTuple):
     """What every file of a table must state alike. It is known only once all rows are."""
 
-    spec: Spec[Any]
+    spec: str
     kinds: Kinds
     schema: pa.Schema
 

@@ -14,7 +14,7 @@ from beam_sketches.io.parts import Part, Piece
 
 
 def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
-    """The lines that are not blank, without the white space at their ends, as the one requested column."""
+    """The lines that are not blank, each as written, as the one requested column."""
     if len(options.columns) > 1:
         raise InputError(
             f"{part.file.name!r} is plain text, which has one column, but {list(options.columns)} were "
@@ -30,6 +30,6 @@ def _decode(block: Block, name: str) -> pa.Table:
     is_end = data == ord("\n")
     if b"\r" in block.data:
         is_end |= (data == ord("\r")) & ~np.append(is_end[1:], False)
-    lines = pc.ascii_rtrim_whitespace(as_strings(block.data, np.append(0, np.flatnonzero(is_end) + 1)))
-    filled = pc.not_equal(pc.binary_length(lines), pa.scalar(0, pa.int32()))
-    return pa.table({name: lines.filter(filled) if filled.false_count else lines})
+    lines = as_strings(block.data, np.append(0, np.flatnonzero(is_end) + 1))
+    blank = pc.ascii_is_space(lines)
+    return pa.table({name: pc.ascii_rtrim(lines.filter(pc.invert(blank)) if blank.true_count else lines, "\r\n")})

@@ -45,7 +45,10 @@ def to_instants(values: pa.Array, timezone: str, format: str | None) -> pa.Array
     if format is None and kind_of(values.type) == kinds.NUMBER:
         row = pc.index(values.is_valid(), True).as_py()
         raise BadValue(row, f"{shown(values[row].as_py())} is a number. {_NAME_THE_UNIT}")
-    return _from_text(trimmed(values.cast(pa.string())), timezone, format)
+    texts = values.cast(pa.string())
+    if format is None and (times := _from_iso(texts, timezone)) is not None:
+        return times
+    return _from_text(trimmed(texts), timezone, format)
 
 
 def _from_typed(values: pa.Array, timezone: str) -> pa.Array:
@@ -96,6 +99,17 @@ def _to_floats(values: pa.Array) -> pa.Array:
     return pa.array(distinct, pa.float64()).take(codes)
 
 
+def _from_iso(texts: pa.Array, timezone: str) -> pa.Array | None:
+    """Arrow's reading, if all is ISO 8601. It is slow to refuse a column, so the first value is tried alone."""
+    sample = texts.slice(pc.index(texts.is_valid(), True).as_py() if texts.null_count else 0, 1)
+    if first := _parse_iso(text := sample[0].as_py()):
+        type = pa.timestamp("ns" if re.search(r"\.\d{7}", text) else "us", "UTC" if first.tzinfo else None)
+        with contextlib.suppress(pa.ArrowInvalid):
+            sample.cast(type)
+            return _from_typed(texts.cast(type), timezone)
+    return None
+
+
 def _from_text(texts: pa.Array, timezone: str, format: str | None) -> pa.Array:
     """Arrow reads the column if it is all spelled like its first value, and Python whatever is left."""
     first_row = pc.index(texts.is_valid(), True).as_py()
@@ -105,15 +119,13 @@ def _from_text(texts: pa.Array, timezone: str, format: str | None) -> pa.Array:
     spellings = [format.replace("%Z", "%z")] if format else list(_SPELLINGS)
     parse = partial(_parse, spellings=spellings, given=format)
     try:
-        first = parse(texts[first_row].as_py())
+        parse(texts[first_row].as_py())
     except ValueError as error:
         raise BadValue(first_row, f"{shown(texts[first_row].as_py())} {error}") from None
     named_utc = format is None and texts[first_row].as_py().endswith(" UTC")  # As BigQuery exports them.
     plain = pc.replace_substring(texts, " UTC", "Z") if named_utc else texts
-    if format is None and _parse_iso(text := plain[first_row].as_py()):
-        unit = "ns" if re.search(r"\.\d{7}", text) else "us"
-        with contextlib.suppress(pa.ArrowInvalid):
-            return _from_typed(plain.cast(pa.timestamp(unit, "UTC" if first.tzinfo else None)), timezone)
+    if format is None and (iso := _from_iso(plain, timezone)) is not None:
+        return iso
     quick = _from_typed(_strptime(plain, spellings[0]), timezone)
     if quick.null_count == texts.null_count:
         return quick

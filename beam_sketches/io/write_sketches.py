@@ -18,7 +18,8 @@ from beam_sketches.errors import SketchError
 from beam_sketches.io import table_format, table_rows
 from beam_sketches.io.errors import InputError, reason_of
 from beam_sketches.io.files import Pattern, is_local
-from beam_sketches.io.table_format import PERIOD, SKETCH, Contents
+from beam_sketches.io.parquet_format import METADATA_KEY, PERIOD, SKETCH
+from beam_sketches.io.table_format import encode_spec
 from beam_sketches.io.table_periods import Period
 from beam_sketches.io.table_rows import Row, Summary
 from beam_sketches.io.table_target import Target
@@ -122,7 +123,7 @@ class _ToRow(beam.DoFn):
         if spec is None:
             raise SketchError("A KMV sketch from bytes or set operations has no spec. Pass spec= to WriteSketches.")
         start = window.start.micros if self._has_period else None
-        return [Row(tuple(key.values()), start, spec.accept(sketch).to_bytes(), spec, sketch._kinds)]
+        return [Row(tuple(key.values()), start, spec.accept(sketch).to_bytes(), encode_spec(spec), sketch._kinds)]
 
 
 def _size(row: Any) -> Any:
@@ -150,14 +151,15 @@ def _plan(_: bytes, summaries: Any, path: str, shards: int, spec: Any, described
     if not found:
         if spec is None:
             raise SketchError("There are no sketches to write, so their spec is unknown. Pass spec= to WriteSketches.")
-        found = [Summary(spec, frozenset(), table_rows.to_arrow([], described["key"], described["period"]).schema)]
+        no_rows = table_rows.to_arrow([], described["key"], described["period"] is not None)
+        found = [Summary(encode_spec(spec), frozenset(), no_rows.schema)]
     summary = table_rows.common(found)
-    return Target.at(path, shards), Contents(summary.spec, kinds=summary.kinds, **described), summary.schema
+    return Target.at(path, shards), described | {"spec": summary.spec, "kinds": summary.kinds}, summary.schema
 
 
 def _write(shard: Any, plan: Any) -> Any:
-    (number, tables), (target, contents, schema) = shard, plan
-    schema = schema.with_metadata({table_format.METADATA_KEY: table_format.encode(contents, target.shard(number))})
+    (number, tables), (target, described, schema) = shard, plan
+    schema = schema.with_metadata({METADATA_KEY: table_format.encode(target.shard(number), **described)})
     hidden, plain = target.hidden_path(number), [name for name in schema.names if name != SKETCH]
     try:
         with (

@@ -117,3 +117,37 @@ def test_a_file_without_rows_gives_none(read, write, text):
 def test_a_totals_row_is_kept_with_a_warning(read, write, caplog):
     assert read(write("a.csv", CLEAN + "Total,,3\n"), "user")[-1] == "Total"
     assert "starts with 'Total'" in caplog.text
+
+
+def test_rows_above_the_header_are_never_passed_over_in_silence(read, write, caplog):
+    assert read(write("a.csv", "Visits\n\n" + CLEAN), "user") == ["zoë", "007"]
+    assert "line 3 is taken for the header. What stands above it is not counted: 'Visits'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,role\nann,admin\ncy,admin\n\nbob,user\ndi,admin\n",
+        "name,role,age\nbob,user,7,x\ndi,admin,8,x\n",
+        "role\nadmin\nguest\n\nuser\nadmin\n",
+    ],
+)
+def test_a_row_within_a_broken_table_is_not_taken_for_the_header(read, write, text):
+    with pytest.raises(InputError, match=r"may be data of a table|no column 'user'"):
+        read(write("a.csv", text), "user")
+
+
+def test_a_broken_first_row_does_not_move_the_header_down(read, write):
+    with pytest.raises(InputError, match="line 2: the header has 2 cells"):
+        read(write("a.csv", "user,page\nann,/a,x\n\nuser,/b\nbob,/c\n"), "user")
+
+
+@pytest.mark.parametrize("option", ["weight", "integers"])
+def test_a_point_that_may_part_thousands_is_refused(read, write, option):
+    with pytest.raises(InputError, match=r"line 3.*'45\.000' could be 45 or.* 45000"):
+        read(write("a.csv", "a;n\nx;3\nx;45.000\n"), "n", **{option: "n"})
+    assert read(write("a.csv", "n\n45.00\n1045.000\n0.000\n"), "n", **{option: "n"}) == [45, 1045, 0]
+
+
+def test_null_texts_are_missing_in_untidy_files_too(read, write):
+    assert read(write("a.csv", 'a, b\nNA, 1\n"NA", 2\nx, 3\n'), "a", nulls="NA") == [None, None, "x"]

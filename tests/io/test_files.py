@@ -5,35 +5,9 @@ import os
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from apache_beam.io.filesystem import FileMetadata
-from apache_beam.io.localfilesystem import LocalFileSystem
 
 from beam_sketches.io import InputError, match_files
-
-BUCKET = {}
-
-
-class Bucket(LocalFileSystem):
-    """An object store in memory. Beam finds it by its scheme."""
-
-    @classmethod
-    def scheme(cls):
-        return "bucket"
-
-    def has_dirs(self):
-        return False
-
-    def exists(self, path):
-        return path in BUCKET
-
-    def metadata(self, path):
-        return FileMetadata(path, len(BUCKET[path]))
-
-    def _list(self, prefix):
-        return [self.metadata(path) for path in BUCKET if path.startswith(prefix)]
-
-    def open(self, path, mime_type, compression_type):
-        return io.BytesIO(BUCKET[path])
+from tests.io.bucket import BUCKET
 
 
 def names(patterns):

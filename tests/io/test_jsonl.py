@@ -61,3 +61,9 @@ def test_a_field_that_no_line_has_is_refused(read, write):
 def test_a_broken_line_is_refused_with_its_number_in_any_part(read, write, line):
     with pytest.raises(InputError, match=r"'a\.jsonl', line 301\b"):
         read(write("a.jsonl", lines(range(300)) + line + "\n"), "id", part_bytes=1000)
+
+
+def test_a_field_that_one_file_lacks_is_missing_with_a_warning(read, write, caplog):
+    files = [write("a.jsonl", '{"id": 1}\n{}\n'), write("b.jsonl", '{"ID": 2}\n'), write("c.jsonl", '{"id": null}\n')]
+    assert read(files, "id") == [1, None, None, None]
+    assert caplog.messages == ["'b.jsonl' has no field 'id', but has ['ID']. Its lines count as having no value there."]

@@ -1,5 +1,7 @@
 import bz2
 import gzip
+import io
+import zipfile
 
 import pyarrow as pa
 import pytest
@@ -15,7 +17,7 @@ COMPRESS = {
 }
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \n\n \t\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n\n \t\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_each_line_is_read_once_however_the_file_is_cut(read, write, small_blocks, end, encoding):
     assert read(write("a.txt", end.join(ITEMS).encode(encoding)), "item", part_bytes=333) == ITEMS
@@ -58,3 +60,28 @@ def test_text_that_is_not_the_utf_16_it_was_said_to_be_is_refused(read, write):
 def test_text_has_only_one_column(read, write):
     with pytest.raises(InputError, match="plain text, which has one column"):
         read(write("a.log", TEXT), ["a", "b"])
+
+
+def test_only_the_line_ending_is_dropped(read, write):
+    assert read(write("a.txt", "a\na \r\n a\t\n"), "item") == ["a", "a ", " a\t"]
+
+
+def zipped(**members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize("name", ["a.txt.zip", "a.zip"])
+def test_an_archive_of_one_file_is_read(read, write, small_blocks, name):
+    assert read(write(name, zipped(**{"d/": "", "d/a.txt": TEXT, "__MACOSX/._a.txt": "x"})), "item") == ITEMS
+
+
+def test_an_archive_of_several_files_or_a_damaged_one_is_refused(read, write):
+    with pytest.raises(InputError, match=r"holds 2 files.*Unpack"):
+        read(write("a.txt.zip", zipped(a="x", b="y")), "item")
+    whole = zipped(a=TEXT)
+    for damaged in (whole[:-30], whole[:200] + b"\0\0" + whole[202:]):
+        with pytest.raises(InputError, match="cut off or damaged"):
+            read(write("a.txt.zip", damaged), "item")

@@ -1,0 +1,69 @@
+"""The command as a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+# Runs the command as its script does, after some code that watches it.
+WATCHED = "import sys\n{}\nfrom beam_sketches.cli.main import main\nmain()"
+
+
+def start(line, watcher="", **streams):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen([sys.executable, "-c", WATCHED.format(watcher), *line.split()], text=True, **streams)
+
+
+@pytest.mark.parametrize(("line", "status"), [("top --help", 0), ("distinct a.csv --error 7", 2)])
+def test_help_and_argument_errors_import_nothing_slow(line, status):
+    ended = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "beam_sketches.cli", *line.split()], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert (ended.returncode, imported & {"typer", "apache_beam", "numba", "numpy", "pyarrow"}) == (status, {"typer"})
+
+
+def test_a_closed_pipe_ends_it_quietly(write):
+    write("a.txt", "a\n")
+    with start("distinct a.txt") as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 1)
+
+
+def test_a_long_run_shows_progress_opens_no_socket_and_ends_cleanly_on_ctrl_c(write):
+    write("a.txt", "a\n")
+    endless = """
+import time
+from beam_sketches.cli import progress
+from beam_sketches.io import read_tables
+progress.QUIET_SECONDS = 0.01
+def read_parts(*arguments, on_progress, **options):
+    on_progress(1)
+    time.sleep(60)
+read_tables.read_parts = read_parts
+"""
+    ours, theirs = os.openpty()
+    with start(
+        "distinct a.txt --save t.parquet", endless, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        seen = b""
+        while b"50%" not in seen:
+            seen += os.read(ours, 4096)
+        if sys.platform == "linux":
+            held = [os.readlink(entry) for entry in os.scandir(f"/proc/{process.pid}/fd") if int(entry.name) > 2]
+            assert [name for name in held if name.startswith("socket:")] == []
+        process.send_signal(signal.SIGINT)
+        while b"Interrupted." not in seen:
+            seen += os.read(ours, 4096)
+        assert (process.stdout.read(), process.wait(), b"Traceback" in seen) == ("", 130, False)
+    os.close(ours)
+    assert os.listdir() == ["a.txt"]
+
+
+def test_results_come_back_through_the_temp_location_which_is_left_clean(results, write):
+    write("a.txt", "a\nb\n")
+    assert results("distinct a.txt", "--", "--temp_location=shared") == [(2, 2, 2)]
+    assert os.listdir("shared") == []
