@@ -8,7 +8,7 @@ import apache_beam as beam
 
 from beam_sketches.cli import answers, messages, output
 from beam_sketches.cli.progress import progress_of
-from beam_sketches.cli.report import make_report
+from beam_sketches.cli.report import Report, make_report
 from beam_sketches.cli.request import Request
 from beam_sketches.cli.running import run_pipeline
 from beam_sketches.cli.sources import source_of
@@ -36,18 +36,24 @@ def answer(request: Request) -> None:
     if not (found or contents.key or contents.period):  # A table without rows still has a total.
         found = [answers.Answer((), None, question(contents.spec.merge([])))]
     report = make_report(request, contents, found)
-    if request.plot is not None:
-        from beam_sketches.cli.plot import draw
+    try:
+        if request.plot is not None:
+            from beam_sketches.cli.plot import draw
 
-        report.notes.extend(draw(report, request.plot))
-    if request.command != "count" or request.of:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding=None if request.format == "table" else "utf-8", errors="backslashreplace")
-        output.WRITERS[request.format](report, sys.stdout)
-        sys.stdout.flush()
+            report.notes.extend(draw(report, request.plot))
+    finally:  # A chart that cannot be drawn must not cost the results.
+        if request.command != "count" or request.of:
+            _print(report, request.format)
     if outcome.skipped:
         columns = [*(contents.item if len(contents.item) == 1 else ()), *filter(None, [contents.weight])]
         rows = "1 row" if outcome.skipped == 1 else f"{outcome.skipped:,} rows"
         report.notes.append(f"Skipped {rows} without a value in {' or '.join(map(repr, columns))}.")
-    for note in report.notes:
+    for note in [*report.notes, *source.notes]:
         messages.say(note)
+
+
+def _print(report: Report, format: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if format == "table" else "utf-8", errors="backslashreplace")
+    output.WRITERS[format](report, sys.stdout)
+    sys.stdout.flush()

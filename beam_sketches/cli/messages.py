@@ -36,9 +36,11 @@ def report(error: BaseException, with_traceback: bool) -> None:
 def logging_for(request: Request) -> Iterator[None]:
     """Shows our warnings, and Beam's if it was given options. Its errors are left to `report`."""
 
+    packages = ("beam_sketches", "apache_beam") if request.beam_arguments else ("beam_sketches",)
+
     def is_wanted(record: logging.LogRecord) -> bool:
-        is_shown = record.name.startswith("beam_sketches") or bool(request.beam_arguments)
-        return is_shown and record.levelno == logging.WARNING and "Traceback" not in record.getMessage()
+        is_warning = record.levelno == logging.WARNING and "Traceback" not in record.getMessage()
+        return is_warning and record.name.startswith(packages)
 
     root, handler = logging.getLogger(), logging.StreamHandler() if request.verbose else _Warnings()
     level = root.level
@@ -46,6 +48,8 @@ def logging_for(request: Request) -> Iterator[None]:
         root.setLevel(logging.INFO)
     else:
         handler.addFilter(is_wanted)
+        # It warns of each server that it starts and stops, the latter as the process ends.
+        logging.getLogger("apache_beam.utils.subprocess_server").setLevel(logging.ERROR)
     root.addHandler(handler)
     try:
         yield

@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import math
 import numbers
 import zoneinfo
 from collections.abc import Iterator
@@ -12,9 +13,12 @@ from beam_sketches import wire
 from beam_sketches.cli.answers import Answer, rounded
 from beam_sketches.cli.request import Request
 from beam_sketches.cli.text import spelled
+from beam_sketches.errors import SketchError
 from beam_sketches.io import match_files
 from beam_sketches.io.table_format import Contents
 from beam_sketches.items.values import UTC_EPOCH
+
+MOST_PAIRS = 1_000_000
 
 
 class Line(NamedTuple):
@@ -110,6 +114,8 @@ def _pairs(request: Request, contents: Contents, answers: list[Answer]) -> Itera
     """Each pair of groups in each period. A group without rows in a period is empty there."""
     parts: dict[Any, dict[Any, list[Any]]] = {answer.start: {} for answer in answers}
     groups = {key: [key] for key, _, _ in answers} if request.by else _files_of_arguments(request.files)
+    if (pairs := math.comb(len(groups), 2) * len(parts)) > MOST_PAIRS:
+        raise SketchError(f"The {len(groups):,} groups make {pairs:,} pairs to compare. Use a --by with fewer values.")
     for key, start, packed in answers:
         parts[start].setdefault(key, []).append(wire.unpack(packed))
     sketches = {

@@ -36,11 +36,9 @@ def run_pipeline(build: Callable[[Any], Any], beam_arguments: Sequence[str]) -> 
         folder = cloud.temp_location or cleanup.enter_context(tempfile.TemporaryDirectory())
         path = FileSystems.join(folder, f"beam-sketches-{uuid.uuid4().hex}.jsonl")
         pipeline = beam.Pipeline(options=options)
-        _ = (
-            build(pipeline)
-            | "LeaveWindows" >> beam.WindowInto(GlobalWindows())
-            | "Results" >> beam.io.WriteToText(path, shard_name_template="")
-        )
+        lines = build(pipeline) | "LeaveWindows" >> beam.WindowInto(GlobalWindows())
+        # Setting up WriteToText would take as long as the rest of a small job.
+        _ = pipeline | beam.Impulse() | "Results" >> beam.Map(_write, beam.pvalue.AsIter(lines), path)
         result = pipeline.run()
         if cloud.template_location or not getattr(result, "has_job", True):
             return None
@@ -50,6 +48,12 @@ def run_pipeline(build: Callable[[Any], Any], beam_arguments: Sequence[str]) -> 
         cleanup.callback(FileSystems.delete, [path])
         with FileSystems.open(path) as results:
             return Outcome(results.read().splitlines(), _skipped(result))
+
+
+def _write(_: bytes, lines: Any, path: str) -> None:
+    with FileSystems.create(path) as results:
+        for line in lines:
+            results.write(line + b"\n")
 
 
 def _require_local(options: PipelineOptions) -> None:

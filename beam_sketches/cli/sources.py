@@ -1,10 +1,12 @@
 """The three ways from FILEs to `(key, sketch)` pairs: data, sketch tables, and another system's sketches."""
 
 from collections.abc import Callable, Iterator, Sequence
+from shlex import quote
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
+import pyarrow.compute as pc
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
@@ -15,6 +17,7 @@ from beam_sketches.errors import SketchError
 from beam_sketches.io import File, InputError, ReadTables, RollUpSketches, match_files
 from beam_sketches.io.names import same_names
 from beam_sketches.io.read_sketches import MergeByValue
+from beam_sketches.io.reading import first_rows, named_format
 from beam_sketches.io.table_files import describe_count, is_sketch_table
 from beam_sketches.io.table_format import Contents
 from beam_sketches.io.table_periods import Period
@@ -23,6 +26,7 @@ from beam_sketches.transforms import SketchGlobally, SketchPerKey
 
 FILE = "file"  # The key of an overlap of FILEs.
 _PATH = "\0path"  # The column that holds it, under a name that no file has.
+_USUAL_NULLS = ("NA", "N/A", "#N/A", "NULL", "null", "NaN", "\\N")
 
 
 class Source(NamedTuple):
@@ -31,10 +35,16 @@ class Source(NamedTuple):
     contents: Contents
     sketches: Callable[[Any], Any]
     reader: ReadTables | None = None
+    notes: Sequence[str] = ()
 
 
 def source_of(request: Request) -> Source:
-    files = match_files(request.files)
+    try:
+        files = match_files(request.files)
+    except InputError as error:
+        if request.of and len(request.files) > 1:
+            raise InputError(f"{error} If that is an item, give it an --of of its own.") from None
+        raise
     by = tuple(request.by or ([_PATH] if request.command == "overlap" else []))
     if request.sketches is None and is_sketch_table(files[0]):
         return _stored(request, by)
@@ -61,9 +71,10 @@ def _data(request: Request, by: tuple[str, ...], period: Period | None, item: tu
             return tables | SketchPerKey(spec, key=by, **options)
         return tables | SketchGlobally(spec, **options) | "NoKey" >> beam.Map(_with_no_key)
 
+    notes = [] if request.null else list(_likely_nulls(reader, item))
     labels = [(i, reader.kinds[name].name) for i, name in enumerate(item) if name in reader.kinds]
     found = frozenset(label if len(item) == 1 else kinds.part_label(i, len(item), label) for i, label in labels)
-    return Source(Contents(spec, _names(by), item, request.weight, period, found), sketches, reader)
+    return Source(Contents(spec, _names(by), item, request.weight, period, found), sketches, reader, notes)
 
 
 def _stored(request: Request, by: tuple[str, ...]) -> Source:
@@ -113,6 +124,16 @@ def _reader(request: Request, columns: Sequence[str]) -> ReadTables:
                 "timestamps or UUIDs: convert the column to one of those."
             )
     return reader
+
+
+def _likely_nulls(reader: ReadTables, item: Sequence[str]) -> Iterator[str]:
+    """A note for each usual spelling of "no value" among the first items, which are counted as written."""
+    file = reader.files[0]
+    if named_format(file, reader.options) in ("csv", "tsv") and (rows := first_rows(file, reader.options)):
+        for name in item:
+            for text in _USUAL_NULLS if rows[name].type == pa.string() else ():
+                if pc.index(rows[name], text).as_py() >= 0:
+                    yield f"{text} in {name!r} is counted as an item. If it means no value, add: --null {quote(text)}"
 
 
 def _only_column(request: Request, files: list[File]) -> list[str]:

@@ -96,6 +96,11 @@ def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]
     return {name: kinds[name] for name in options.columns if name in kinds}
 
 
+def first_rows(file: File, options: ReadOptions) -> pa.Table | None:
+    """The first block of a file, or None if it has no rows."""
+    return next((_table(file, piece, options) for piece in _pieces(Part.whole(file), options)), None)
+
+
 def read_parts(
     parts: Iterable[Part],
     options: ReadOptions,

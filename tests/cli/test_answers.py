@@ -163,6 +163,12 @@ def test_skipped_rows_are_reported_and_a_missing_key_is_a_group(command, write):
     assert ended.err == "Skipped 2 rows without a value in 'id'.\n"
 
 
+def test_a_likely_missing_value_is_counted_and_pointed_out(command, write):
+    ended = command("distinct", write("a.csv", "id\nx\n\\N\n"), "--item=id", "--format=csv")
+    assert ended.out.endswith("2,2,2\n")
+    assert ended.err == "\\N in 'id' is counted as an item. If it means no value, add: --null '\\N'\n"
+
+
 def test_a_file_without_rows_gives_zero_and_a_table_that_opens(results, write):
     write("a.csv", "id,site\n")
     assert results("distinct a.csv --item id --by site --save t.parquet") == []

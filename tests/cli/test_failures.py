@@ -19,6 +19,7 @@ def files(write):
     write("timeless.csv", GOOD + "b,1,\n")
     write("latin.csv", GOOD.encode() + b"\xe9,1,\n")
     write("cut.csv.gz", gzip.compress(GOOD.encode())[:-9])
+    write("wide.csv", "id\n" + "\n".join(map(str, range(1500))))
     write("huge.csv", GOOD + f"b,{2**63 - 1},\n")
     pq.write_table(pa.table({"id": [b"junk"], "site": ["a"]}), "p.parquet")
     pq.write_table(pa.table({"id": pa.array([1], pa.duration("s"))}), "spans.parquet")
@@ -50,6 +51,8 @@ def files(write):
         ("distinct kmv.parquet --k 16", "--k cannot change"),
         ("distinct kmv.parquet --null NA", "--null says how to read data"),
         ("distinct kmv.parquet --every hour", "holds days in Europe/Paris, so it cannot give hours"),
+        ("count a.csv --item id --of a b", "No file matches 'b'.* an --of of its own"),
+        ("overlap wide.csv --item id --by id", "1,500 groups make 1,124,250 pairs"),
         ("top cm.parquet", "answer `count` but not `top`"),
         ("count cm.parquet --of ann", "--of 'ann' is not a number"),
     ],

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,6 +62,15 @@ read_tables.read_parts = read_parts
         assert (process.stdout.read(), process.wait(), b"Traceback" in seen) == ("", 130, False)
     os.close(ours)
     assert os.listdir() == ["a.txt"]
+
+
+def test_ctrl_c_cancels_a_job_that_runs_elsewhere(command, write, monkeypatch):
+    cancelled = []
+    job = SimpleNamespace(
+        wait_until_finish=lambda: signal.raise_signal(signal.SIGINT), cancel=lambda: cancelled.append(True)
+    )
+    monkeypatch.setattr("apache_beam.Pipeline.run", lambda pipeline: job)
+    assert (command("distinct", write("a.txt", "a\n")), cancelled) == ((130, "", "Interrupted.\n"), [True])
 
 
 def test_results_come_back_through_the_temp_location_which_is_left_clean(results, write):
