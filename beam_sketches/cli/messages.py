@@ -6,6 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
+from typing import Any, TextIO, cast
 
 from beam_sketches.cli.request import Request
 from beam_sketches.cli.text import visible
@@ -52,10 +53,26 @@ def logging_for(request: Request) -> Iterator[None]:
         logging.getLogger("apache_beam.utils.subprocess_server").setLevel(logging.ERROR)
     root.addHandler(handler)
     try:
-        yield
+        with contextlib.redirect_stderr(sys.stderr if request.verbose else cast(TextIO, _NoTracebacks(sys.stderr))):
+            yield
     finally:
         root.removeHandler(handler)
         root.setLevel(level)
+
+
+class _NoTracebacks:
+    """A stream without the traceback that a portable runner's worker in this process prints as it fails."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._dropped = stream, False
+
+    def write(self, text: str) -> int:
+        is_its_end = self._dropped and text == "\n"
+        self._dropped = text.startswith("Traceback (most recent call last):")
+        return len(text) if self._dropped or is_its_end else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class _Warnings(logging.Handler):

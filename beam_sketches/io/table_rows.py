@@ -1,6 +1,7 @@
 """Sketches as the Arrow rows of a table, and what all its rows have in common."""
 
 import decimal
+import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -56,10 +57,16 @@ def _key_column(name: str, values: list[Any]) -> pa.Array:
     for value in values:
         sorts.setdefault((type(value), getattr(value, "tzinfo", None) is None), []).append(value)
     try:
-        fields = [pa.field(name, pa.array(alike).type) for alike in sorts.values() or [[]]]
-        return pa.array(values, _common_field(fields).type)
+        fields = [pa.field(name, _array(alike).type) for alike in sorts.values() or [[]]]
+        return _array(values, _common_field(fields).type)
     except (pa.ArrowException, UnicodeError) as error:
         raise SketchError(f"Parquet cannot hold the key column {name!r} ({error}). Make its values text.") from error
+
+
+def _array(values: list[Any], type: pa.DataType | None = None) -> pa.Array:
+    if any(isinstance(value, uuid.UUID) for value in values):  # Older versions of Arrow do not convert these.
+        return pa.array([value and value.bytes for value in values], pa.uuid())
+    return pa.array(values, type)
 
 
 def _storable(value: Any) -> Any:

@@ -124,7 +124,8 @@ def test_overlap_takes_each_argument_as_a_set_of_data_or_of_tables(results, writ
     ],
 )
 def test_of_is_read_as_the_kind_that_the_column_holds(results, value, text):
-    pq.write_table(pa.table({"id": [value, value, None]}), "a.parquet")
+    cell, type = (value.bytes, pa.uuid()) if isinstance(value, uuid.UUID) else (value, None)
+    pq.write_table(pa.table({"id": pa.array([cell, cell, None], type)}), "a.parquet")
     [(_, *figures)] = results("count a.parquet --item id --of", text)
     assert figures == [2, 2, 2]
 

@@ -73,6 +73,17 @@ def test_ctrl_c_cancels_a_job_that_runs_elsewhere(command, write, monkeypatch):
     assert (command("distinct", write("a.txt", "a\n")), cancelled) == ((130, "", "Interrupted.\n"), [True])
 
 
+def test_a_portable_runners_failure_is_one_plain_line_too(command, write, monkeypatch):
+    text = "Traceback (most recent call last):\n  ...\nbeam_sketches.errors.SketchError: why [while running 'Read']\n"
+
+    def run(pipeline):
+        print(text, file=sys.stderr)  # As Beam's worker does.
+        raise RuntimeError(f"Pipeline failed in state FAILED: {text}")
+
+    monkeypatch.setattr("apache_beam.Pipeline.run", run)
+    assert command("distinct", write("a.txt", "a\n")) == (1, "", "Error: why\n")
+
+
 def test_results_come_back_through_the_temp_location_which_is_left_clean(results, write):
     write("a.txt", "a\nb\n")
     assert results("distinct a.txt", "--", "--temp_location=shared") == [(2, 2, 2)]
