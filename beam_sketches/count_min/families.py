@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -18,17 +19,19 @@ Family: TypeAlias = Callable[[int, Words, int], Any]
 _PROBES = np.array(split_mix(0, 128), np.uint64)
 
 
-def built_in_keys(row_seed: int) -> Words:
-    return np.array(split_mix(row_seed, 3), np.uint64)
+@functools.lru_cache(64)
+def built_in_keys(row_seeds: tuple[int, ...]) -> Words:
+    return np.array([key for row_seed in row_seeds for key in split_mix(row_seed, 3)], np.uint64)
 
 
 @kernel
 def built_in(keys: Words, hashes: Words, width: Word) -> OutCodes:
-    """Scale a pairwise-independent 32-bit value to the width, which need not be a power of two."""
-    a, b, c = keys[0], keys[1], keys[2]
-    columns = np.empty(len(hashes), np.uint32)
-    for i in range(len(columns)):
-        columns[i] = (multiply_shift(hashes[i], a, b, c) * (width & u64(0xFFFFFFFF))) >> u64(32)
+    """The columns of every row, row after row: a pairwise-independent 32-bit value, scaled to any width."""
+    columns = np.empty(len(keys) // 3 * len(hashes), np.uint32)
+    for row in range(len(keys) // 3):
+        a, b, c, out = keys[3 * row], keys[3 * row + 1], keys[3 * row + 2], columns[row * len(hashes) :]
+        for i in range(len(hashes)):
+            out[i] = (multiply_shift(hashes[i], a, b, c) * (width & u64(0xFFFFFFFF))) >> u64(32)
     return columns
 
 

@@ -14,7 +14,7 @@ from beam_sketches.count_min import noise, table
 from beam_sketches.count_min.families import Family
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
-from beam_sketches.items.batches import Batch, batches
+from beam_sketches.items.batches import Batch, batches, make_batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.values import check_item
 from beam_sketches.kernels import Ints, Words
@@ -71,8 +71,7 @@ class CountMinSketch(Sketch):
 
     def query(self, item: Any) -> int:
         """The item's weight, or more: never less. A missing value gives 0."""
-        check_item(item)
-        return int(self.query_many([item])[0])
+        return int(self._query_batch(make_batch([item], None, self._spec.item_seed))[0])
 
     def query_many(self, items: Any) -> Ints:
         """`query` for each of an iterable or an array of items."""

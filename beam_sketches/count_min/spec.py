@@ -7,6 +7,8 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from beam_sketches import checks
 from beam_sketches.count_min import families
 from beam_sketches.count_min.families import Family
@@ -88,11 +90,11 @@ class CountMin(Spec[CountMinSketch]):
         family = "" if self.family is None else f", family={self.family!r}"
         return f"CountMin(width={self.width}, depth={self.depth}, {seeds}{family})"
 
-    def columns(self, hashes: Words) -> Iterator[Codes]:
-        """For each row, the column of each hash. `hashes` is not empty."""
+    def columns(self, hashes: Words) -> Codes:
+        """The column of each hash in the first row, then in the second, and so on. `hashes` is not empty."""
         if self.family is None:
-            return (families.built_in(keys, hashes, self.width) for keys in _keys(self.row_seeds))
-        return (families.call(self.family, row_seed, hashes, self.width) for row_seed in self.row_seeds)
+            return families.built_in(families.built_in_keys(self.row_seeds), hashes, self.width)
+        return np.concatenate([families.call(self.family, seed, hashes, self.width) for seed in self.row_seeds])
 
     @property
     def family_in_use(self) -> Family | None:
@@ -135,8 +137,3 @@ def _checked_shape(width: int, depth: int) -> tuple[int, int]:
     if width * depth > MAX_CELLS:
         raise SketchError(f"width x depth is {width * depth:,}, past the limit of {MAX_CELLS:,} cells")
     return width, depth
-
-
-@functools.lru_cache(64)
-def _keys(row_seeds: tuple[int, ...]) -> list[Words]:
-    return list(map(families.built_in_keys, row_seeds))

@@ -11,6 +11,8 @@ from beam_sketches.kernels import Codes, Ints, OutInts, Words, kernel
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin
 
+_STEP = 8192  # hashes whose columns are worked out at once
+
 
 def new_table(spec: CountMin, hashes: Words, weights: Ints) -> Ints:
     table = np.zeros((spec.depth, spec.width), np.int64)
@@ -19,35 +21,40 @@ def new_table(spec: CountMin, hashes: Words, weights: Ints) -> Ints:
 
 
 def add(spec: CountMin, table: Ints, hashes: Words, weights: Ints) -> None:
-    """Add each weight (1 if there are none) to its counter in each row. A row at a time stays in the cache."""
-    if len(hashes):
-        for row, columns in zip(table, spec.columns(hashes), strict=True):
-            _add_at(row, columns, weights)
+    """Add each weight (1 if there are none) to its counter in each row."""
+    for start in range(0, len(hashes), _STEP):
+        rows = slice(start, start + _STEP)
+        _add_at(table.ravel(), spec.depth, spec.columns(hashes[rows]), weights[rows])
 
 
 def minimum(spec: CountMin, table: Ints, hashes: Words) -> Ints:
     """The smallest of each item's counters."""
-    least = np.full(len(hashes), 2**63 - 1)
-    if len(hashes):
-        for row, columns in zip(table, spec.columns(hashes), strict=True):
-            _lower_to(row, columns, least)
+    least = np.empty(len(hashes), np.int64)
+    for start in range(0, len(hashes), _STEP):
+        rows = slice(start, start + _STEP)
+        _least_at(table.ravel(), spec.depth, spec.columns(hashes[rows]), least[rows])
     return least
 
 
 @kernel
-def _add_at(row: OutInts, columns: Codes, weights: Ints) -> None:
-    if len(weights):
-        for i in range(len(columns)):
-            row[columns[i]] += weights[i]
-    else:
-        for i in range(len(columns)):
-            row[columns[i]] += 1
+def _add_at(table: OutInts, depth: int, columns: Codes, weights: Ints) -> None:
+    size = len(columns) // depth
+    for row in range(depth):  # a row at a time stays in the cache
+        counters, places = table[row * (len(table) // depth) :], columns[row * size :]
+        if len(weights):
+            for i in range(size):
+                counters[places[i]] += weights[i]
+        else:
+            for i in range(size):
+                counters[places[i]] += 1
 
 
 @kernel
-def _lower_to(row: Ints, columns: Codes, least: OutInts) -> None:
-    for i in range(len(columns)):
-        least[i] = min(least[i], row[columns[i]])
+def _least_at(table: Ints, depth: int, columns: Codes, least: OutInts) -> None:
+    for row in range(depth):
+        counters, places = table[row * (len(table) // depth) :], columns[row * len(least) :]
+        for i in range(len(least)):
+            least[i] = min(least[i], counters[places[i]]) if row else counters[places[i]]
 
 
 @kernel

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from beam_sketches.errors import SketchError
 from beam_sketches.items import hashed, kinds
-from beam_sketches.items.arrow import hash_arrow, without_views
+from beam_sketches.items.arrow import fixed_width, hash_arrow, number_dtype, without_views
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
 from beam_sketches.items.values import cached_by_type, hash_values, is_named
@@ -54,6 +54,10 @@ def is_array(cls: type) -> bool:
 
 def as_column(array: Any) -> Column:
     """A list or an array as a column, without a copy where that is possible."""
+    if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
+        array = array.chunk(0)
+    if isinstance(array, pa.IntegerArray | pa.FloatingPointArray) and len(array) and not array.null_count:
+        return fixed_width(array, number_dtype(array.type))  # NumPy slices several times as fast
     if isinstance(array, list | pa.Array | pa.ChunkedArray | Columns):
         return array
     if isinstance(array, np.ndarray):

@@ -5,13 +5,9 @@ Each loop that mixes has no branch, so LLVM turns it into vector instructions.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from beam_sketches.intrinsics import copy16, prefetch
 from beam_sketches.kernels import Bytes, Ints, OutWords, Word, Words, inline, kernel, u64
 
 _C1 = u64(0x87C37B91114253D5)
@@ -79,17 +75,6 @@ def hash_pairs(first: Words, second: Words, seed: Word, out: OutWords) -> None:
         out[i] = hash_pair(first[i], second[i], seed)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _copy16(_: Any, target: Any, source: Any) -> Any:
-    """Copy 16 bytes between addresses, as one unaligned load and one store."""
-
-    def generate(context: Any, builder: Any, _: Any, addresses: Any) -> None:
-        target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in addresses)
-        cgutils.raw_memcpy(builder, target, source, context.get_constant(types.intp, 16), 1)
-
-    return types.void(types.uint64, types.uint64), generate
-
-
 @inline
 def _low_bytes(word: Word, count: int) -> Word:
     """The first `count` bytes of `word`; `count` may lie below 0 or above 8."""
@@ -117,6 +102,7 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
     for first in range(0, len(out), _TILE):
         start, end, hashes = starts[first : first + _TILE], ends[first:], out[first:]
         rows = len(start)
+        ahead = u64(end[rows - 1] - start[0])  # the next tile likely lies this far on
         for i in range(rows):
             h1[i] = h2[i] = seed
         done = 0
@@ -129,7 +115,7 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
             for i in range(rows):
                 sources[i] = inside + min(u64(start[i] + done), u64(edge))
             for i in range(rows):
-                _copy16(target + u64(16 * i), sources[i])
+                copy16(target + u64(16 * i), sources[i])
             for i in range(rows):
                 a, b = _block(h1[i], h2[i], blocks[2 * i], blocks[2 * i + 1])
                 live = end[i] - start[i] >= done + 16
@@ -138,7 +124,7 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
         for i in range(rows if active else 0):
             a, b = h1[i], h2[i]
             for position in range(start[i] + done, end[i] - 15, 16):
-                _copy16(target, inside + min(u64(position), u64(edge)))
+                copy16(target, inside + min(u64(position), u64(edge)))
                 a, b = _block(a, b, blocks[0], blocks[1])
             h1[i], h2[i] = a, b
 
@@ -146,7 +132,8 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
             tail = u64(end[i] - ((end[i] - start[i]) & 15))
             sources[i] = inside + tail if tail < u64(edge) else outside + min(tail - u64(edge), u64(16))
         for i in range(rows):
-            _copy16(target + u64(16 * i), sources[i])
+            copy16(target + u64(16 * i), sources[i])
+            prefetch(sources[i] + ahead)
         for i in range(rows):
             length = end[i] - start[i]
             k1, k2 = _low_bytes(blocks[2 * i], length & 15), _low_bytes(blocks[2 * i + 1], (length & 15) - 8)

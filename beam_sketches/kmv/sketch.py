@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import struct
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import NO_KINDS, Kinds
 from beam_sketches.kernels import OutWords, Word, Words, kernel, u64
-from beam_sketches.kmv import bounds, theta_format
+from beam_sketches.kmv import bounds, sets, theta_format
 from beam_sketches.kmv.hashing import DEFAULT_SEED, DEFAULT_SEED_HASH, MAX_THETA
 from beam_sketches.protocols import Sketch
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from beam_sketches.kmv.spec import Kmv
 
 _UNKNOWN: Kinds = frozenset({item_kinds.UNKNOWN})
-_OURS, _THEIRS, _BOTH = 1, 2, 4  # the regions of a Venn diagram
 _CONTEXT = struct.Struct("<IQ??")  # k (0 if the spec is unknown), seed, pairwise, whether the spec made it
 
 
@@ -100,13 +100,13 @@ class KmvSketch(Sketch):
         return Estimate(*[shared / union] * 3) if both.is_exact else bounds.share_estimate(shared, union, confidence)
 
     def __or__(self, other: KmvSketch) -> KmvSketch:
-        return self._combine(other, _OURS | _THEIRS | _BOTH)
+        return self._combine(other, sets.union)
 
     def __and__(self, other: KmvSketch) -> KmvSketch:
-        return self._combine(other, _BOTH)
+        return self._combine(other, sets.intersection)
 
     def __sub__(self, other: KmvSketch) -> KmvSketch:
-        return self._combine(other, _OURS)
+        return self._combine(other, sets.difference)
 
     def to_bytes(self, compress: bool = False) -> bytes:
         """DataSketches' compact Theta: version 3, or with `compress` version 4, which is about a fifth smaller."""
@@ -134,20 +134,20 @@ class KmvSketch(Sketch):
     def _identity(self) -> tuple[Any, ...]:
         return 0 if self.is_empty else self._seed_hash, self._theta, self._hashes.tobytes()
 
-    def _combine(self, other: KmvSketch, regions: int) -> KmvSketch:
+    def _combine(self, other: KmvSketch, operation: Callable[[Words, Words, int], Words]) -> KmvSketch:
         if not isinstance(other, KmvSketch):
             error = IncompatibleSketches if isinstance(other, Sketch) else TypeError
             raise error(f"a KmvSketch combines with another KmvSketch, not with a {type(other).__name__}")
         if self.is_empty:
-            return other if regions & _THEIRS else self
+            return other if operation is sets.union else self
         if other.is_empty:
-            return self if regions & _OURS else other
+            return other if operation is sets.intersection else self
         require_same_seed(self._seed_hash, self._spec, other._seed_hash, other._spec)
         item_kinds.require_common(self._kinds, other._kinds)
         theta = min(self._theta, other._theta)
-        hashes = _select_regions(self._hashes, other._hashes, theta, regions)
+        hashes = operation(self._hashes, other._hashes, theta)
         hashes.setflags(write=False)
-        kinds = self._kinds if regions == _OURS else self._kinds | other._kinds
+        kinds = self._kinds if operation is sets.difference else self._kinds | other._kinds
         if theta == MAX_THETA and not len(hashes):
             kinds = NO_KINDS
         return KmvSketch(hashes, theta, self._seed_hash, kinds, self._spec or other._spec, False)
@@ -179,20 +179,3 @@ def _read_context(context: bytes) -> tuple[Kinds, Kmv | None, bool]:
 
     k, seed, pairwise, is_trimmed = _CONTEXT.unpack_from(context)
     return item_kinds.decode(context[_CONTEXT.size :]), Kmv(k, seed, pairwise) if k else None, is_trimmed
-
-
-@kernel
-def _select_regions(ours: Words, theirs: Words, theta: Word, regions: Word) -> OutWords:
-    """Merge two sorted arrays up to theta, keeping the values in the given regions."""
-    out = np.empty(len(ours) + len(theirs) + 1, np.uint64)
-    i = j = count = u64(0)
-    while True:
-        a = ours[i] if i < u64(len(ours)) else theta
-        b = theirs[j] if j < u64(len(theirs)) else theta
-        out[count] = min(a, b)
-        if min(a, b) >= theta:
-            return out[:count].copy()
-        in_ours, in_theirs = u64(a <= b), u64(b <= a)
-        count += (regions >> (in_ours + u64(2) * in_theirs - u64(1))) & u64(1)
-        i += in_ours
-        j += in_theirs

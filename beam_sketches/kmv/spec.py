@@ -84,5 +84,5 @@ class Kmv(Spec[KmvSketch]):
         return KmvState(self)
 
     def require_match(self, sketch: KmvSketch) -> None:
-        if sketch._spec is not self and not sketch.is_empty:
+        if (sketch._seed_hash != self._seed_hash or sketch._spec) and sketch._spec is not self and not sketch.is_empty:
             require_same_seed(self._seed_hash, self, sketch._seed_hash, sketch._spec)

@@ -7,10 +7,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from beam_sketches.intrinsics import which_below
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.kernels import OutWords, Word, Words, kernel, u64
+from beam_sketches.kmv import sets
 from beam_sketches.kmv.hashing import MAX_THETA, to_value
 from beam_sketches.kmv.sketch import KmvSketch
 from beam_sketches.protocols import State
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 _BLOCK = 64
 _MIN_WAITING = 4096
 _MAX_RECENT = 1 << 15
+_WORTH_COMPARING = 512
 
 
 class KmvState(State[KmvSketch]):
@@ -32,24 +36,24 @@ class KmvState(State[KmvSketch]):
         self._kept: Words = np.frombuffer(b"", np.uint64)
         self._waiting: list[Words] = []
         self._room = _MIN_WAITING
+        self._filtered = 0
         self._recent: Words = np.zeros(1, np.uint64)  # a cache of hashes already taken, to drop repeats early
 
     def add(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
-            hashes = self._spec.spread(batch.hashes)
-            if len(self._recent) < min(len(hashes) // 4, _MAX_RECENT):
-                self._recent = np.zeros(min(1 << (len(hashes) // 4).bit_length(), _MAX_RECENT), np.uint64)
-            while len(hashes):
-                taken, found = _below(hashes, self._theta, self._recent, min(self._room, len(hashes)))
-                self._wait(found)
-                hashes = hashes[taken:]
+            self._filter(self._spec.spread(batch.hashes))
 
     def merge(self, sketch: KmvSketch) -> None:
-        hashes = sketch._hashes
-        if sketch._theta <= self._theta:
-            self._theta = sketch._theta
+        hashes, theta = sketch._hashes, sketch._theta
+        if theta <= self._theta:
+            self._theta = theta
         else:
-            hashes = hashes[: hashes.searchsorted(np.uint64(self._theta))]
+            # Hashes are uniform, so those below our theta very likely end before this. A search would cost more.
+            end = len(hashes) * self._theta // theta * 5 // 4 + 6
+            if end < len(hashes) and hashes.item(end) >= self._theta:
+                hashes = hashes[:end]
+        if len(hashes) >= _WORTH_COMPARING and 4 * len(hashes) >= len(self._kept):
+            hashes = sets.difference(hashes, self._kept, self._theta)  # sketches often overlap, and sorting costs more
         self._wait(hashes)
 
     def result(self, kinds: Kinds, total: int) -> KmvSketch:
@@ -65,6 +69,16 @@ class KmvState(State[KmvSketch]):
     def nbytes(self) -> int:
         waiting = max(len(self._kept), _MIN_WAITING) - self._room
         return self._kept.nbytes + self._recent.nbytes + 8 * waiting + 128 * len(self._waiting)
+
+    def _filter(self, hashes: Words) -> None:
+        self._filtered += len(hashes)
+        wanted = self._filtered // 8  # so that the cache costs little beside the work that it may save
+        if len(self._recent) < min(wanted, _MAX_RECENT):
+            self._recent = np.zeros(min(1 << wanted.bit_length(), _MAX_RECENT), np.uint64)
+        while len(hashes):
+            taken, found = _below(hashes, self._theta, self._recent, min(self._room, len(hashes)))
+            self._wait(found)
+            hashes = hashes[taken:]
 
     def _wait(self, hashes: Words) -> None:
         if len(hashes):
@@ -89,26 +103,24 @@ class KmvState(State[KmvSketch]):
 def _below(hashes: Words, theta: Word, recent: OutWords, room: int) -> tuple[int, OutWords]:
     """Find values below theta until there are `room` or more. Returns the rows read and the values.
 
-    Once a sketch is full, nearly every block has none, which one vector comparison shows.
+    Once a sketch is full, nearly every hash is dropped by the vector comparison that gives a bit a row.
     """
     found = np.empty(room + _BLOCK, np.uint64)
     limit, mask, count, done = theta << u64(1), u64(len(recent) - 1), u64(0), 0
     while done < len(hashes) and count < u64(room):
-        block = hashes[done : done + _BLOCK]
-        done += len(block)
-        if len(block) == _BLOCK:
-            least = limit
-            for i in range(_BLOCK):
-                least = min(least, block[i])
-            if least == limit:
-                continue
+        start, done, hits = u64(done), min(done + _BLOCK, len(hashes)), u64(0)
+        if u64(done) - start == u64(_BLOCK):
+            hits = which_below(u64(hashes.ctypes.data) + u64(8) * start, limit)
+        else:
+            for i in range(u64(done) - start):
+                hits |= u64(hashes[start + u64(i)] < limit) << u64(i)
         first, last = count, count
-        for i in range(len(block)):  # both loops always write, so they have no branch to mispredict
-            found[last] = block[i]
-            last += u64(block[i] < limit)
+        while hits:  # both loops always write, so they have no branch to mispredict
+            found[last] = value = to_value(hashes[start + trailing_zeros(hits)])
+            last += u64(recent[value & mask] != value)
+            hits &= hits - u64(1)
         for place in range(first, last):
-            value = to_value(found[place])
-            found[count] = value
+            found[count] = value = found[place]
             count += u64(recent[value & mask] != value)
             recent[value & mask] = value
     return done, found[:count].copy()

@@ -92,10 +92,12 @@ class Collector:
         items, weights = self.items.copy(), self.weights.copy() if self._fields.weighted else None
         if not items:
             return
-        if not self.keys or (self.keys[0] == self.keys[-1] and self.keys.count(self.keys[0]) == len(self.keys)):
-            self._groups.add_to_key(self.keys[0] if self.keys else None, items, weights or 1)
+        keys = self.keys or [None]
+        numbers = self._groups.number(keys)
+        if (numbers == numbers[0]).all():
+            self._groups.add_to_key(keys[0], items, weights or 1)
         else:
-            self._groups.add_rows(self._groups.number(self.keys), items, weights)
+            self._groups.add_rows(numbers, items, weights)
         self.limit = max(16, min(LIST_ROWS, _BUFFER_BYTES * len(items) // size_of(items)))
         del self.keys[:], self.items[:], self.weights[:]
 

@@ -39,7 +39,7 @@ class SketchCombineFn(beam.CombineFn):
         super().__init__()
         self.spec = spec
         self.weighted = weighted
-        self.with_output_types(spec.sketch_type)
+        self.with_input_types(Any).with_output_types(spec.sketch_type)  # with no input hint, Beam drops the key's type
 
     def create_accumulator(self, *_: Any, **__: Any) -> Accumulator[Any]:
         return Accumulator(self.spec, metrics.report)

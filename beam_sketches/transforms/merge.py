@@ -24,7 +24,7 @@ class _MergeCombineFn(beam.CombineFn):
     def __init__(self, spec: Spec[Any]) -> None:
         super().__init__()
         self.spec = spec
-        self.with_output_types(spec.sketch_type)
+        self.with_input_types(Any).with_output_types(spec.sketch_type)
 
     def create_accumulator(self) -> _Merging:
         return Accumulator(self.spec), set()

@@ -86,6 +86,14 @@ def test_set_operations_keep_the_hashes_of_the_true_result_below_the_smaller_the
         assert ours.jaccard(theirs) == (len(a & b) / len(a | b) if a | b else 1,) * 3
 
 
+@pytest.mark.parametrize("size", [7, 8, 9, 64, 3000])
+def test_set_operations_on_exact_sketches_of_very_different_sizes(size):
+    a, b = set(range(0, 3 * size, 3)), set(range(0, 4000, 2))
+    for x, y in [(a, b), (b, a), (a, a)]:
+        ours, theirs = Kmv(9999).build(x), Kmv(9999).build(y)
+        assert [ours | theirs, ours & theirs, ours - theirs] == [Kmv(9999).build(z) for z in (x | y, x & y, x - y)]
+
+
 def test_a_tiny_overlap_of_huge_sets_is_not_a_confident_zero():
     a, b = Kmv().build(np.arange(2_000_000)), Kmv().build(np.arange(1_999_990, 4_000_000))
     value, lower, upper = (a & b).estimate()

@@ -1,0 +1,69 @@
+"""Instructions that kernels need and numba has no words for. LLVM lowers them for any CPU."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_WORD = ir.IntType(64)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy16(_: Any, target: Any, source: Any) -> Any:
+    """Copy 16 bytes between addresses, as one unaligned load and one store."""
+
+    def generate(context: Any, builder: Any, _: Any, addresses: Any) -> None:
+        target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in addresses)
+        cgutils.raw_memcpy(builder, target, source, context.get_constant(types.intp, 16), 1)
+
+    return types.void(types.uint64, types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, address: Any) -> Any:
+    """Ask for the cache line at an address. It cannot fault."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        hints = [cgutils.int32_t(hint) for hint in (0, 2, 1)]  # to be read; into L2; as data
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(hint.type for hint in hints)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [pointer, *hints])
+
+    return types.void(types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def which_below(_: Any, address: Any, limit: Any) -> Any:
+    """A bit for each of the 64 words at an address: whether it is below the limit."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        below = builder.icmp_unsigned("<", _load(builder, arguments[0], 64), _repeat(builder, arguments[1], 64))
+        return builder.bitcast(below, _WORD)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def which_shared(_: Any, ours: Any, theirs: Any) -> Any:
+    """A bit for each of the 8 words at one address: whether it is among the 8 at the other."""
+
+    def generate(context: Any, builder: Any, _: Any, addresses: Any) -> Any:
+        words = _load(builder, addresses[0], 8)
+        found = ir.VectorType(ir.IntType(1), 8)(None)
+        for i in range(8):
+            other = builder.load(builder.inttoptr(builder.add(addresses[1], _WORD(8 * i)), _WORD.as_pointer()), align=1)
+            found = builder.or_(found, builder.icmp_unsigned("==", words, _repeat(builder, other, 8)))
+        return builder.zext(builder.bitcast(found, ir.IntType(8)), _WORD)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+def _load(builder: Any, address: Any, count: int) -> Any:
+    return builder.load(builder.inttoptr(address, ir.VectorType(_WORD, count).as_pointer()), align=1)
+
+
+def _repeat(builder: Any, word: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(_WORD, count)(ir.Undefined), word, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)(None))
