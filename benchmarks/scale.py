@@ -82,14 +82,14 @@ def local(_):
 
 
 def merge(_):
-    """What one bundle's sketch weighs, and how many of them a single worker decodes and merges in a second."""
+    """What one bundle's sketch weighs, and how many of them a single worker decodes and merges in a second of CPU."""
     coder = SketchCoder()
     for size, spec in itertools.product((10**3, 10**7), SPECS):
         messages = [coder.encode(spec.build(np.arange(n * size, (n + 1) * size))) for n in range(10)] * 200
         for _ in ("to compile", "to measure"):
-            fn, start = PartsCombineFn(spec), time.monotonic()
+            fn, start = PartsCombineFn(spec), time.process_time()
             functools.reduce(fn.add_input, map(coder.decode, messages), fn.create_accumulator()).result()
-        rate = len(messages) / (time.monotonic() - start)
+        rate = len(messages) / (time.process_time() - start)
         print(f"{type(spec).__name__} of {size:,} items: {len(messages[0]):,} bytes, {rate:,.0f} merges/s")
 
 
@@ -133,7 +133,7 @@ def flink(arguments):
 
         # The Python workers end with the job, so their peak is read just before the input stops.
         workers = []
-        threading.Timer(arguments.seconds - 6, lambda: workers.extend(peaks_of(b"sdk_worker_main"))).start()
+        threading.Timer(arguments.seconds - 6, lambda: workers.extend(peaks_of(b"SdkHarness"))).start()
         distinct, count = sorted(results_of(build, beam_arguments))
         seconds, job = time.time() - start, flink.job(PipelineOptions(beam_arguments))
         print(f"{count:,} items in {seconds:.0f} s, {count / seconds:,.0f} items/s, {distinct:,.0f} distinct")
