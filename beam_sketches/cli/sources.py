@@ -16,7 +16,7 @@ from beam_sketches.cli.request import Request, flag
 from beam_sketches.errors import SketchError
 from beam_sketches.io import File, InputError, ReadTables, RollUpSketches, match_files
 from beam_sketches.io.names import same_names
-from beam_sketches.io.read_sketches import MergeByValue
+from beam_sketches.io.read_sketches import merge_in_periods
 from beam_sketches.io.reading import first_rows, named_format
 from beam_sketches.io.table_files import describe_count, is_sketch_table
 from beam_sketches.io.table_format import Contents
@@ -97,7 +97,7 @@ def _foreign(request: Request, by: tuple[str, ...], period: Period | None, colum
 
     def sketches(pipeline: Any) -> Any:
         load = beam.FlatMap(_load, spec, column, by, request.time)
-        return pipeline | reader | "Load" >> load | MergeByValue(spec, period)
+        return merge_in_periods(pipeline | reader | "Load" >> load, spec, period)
 
     return Source(Contents(spec, _names(by), period=period), sketches, reader)
 

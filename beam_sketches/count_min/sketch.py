@@ -16,7 +16,6 @@ from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.batches import Batch, batches, make_batch
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.items.values import check_item
 from beam_sketches.kernels import Ints, Words
 from beam_sketches.protocols import Sketch
 

@@ -24,7 +24,7 @@ from beam_sketches.io.table_periods import Period
 from beam_sketches.kmv.sketch import KmvSketch
 from beam_sketches.kmv.spec import Kmv
 from beam_sketches.protocols import Sketch, Spec
-from beam_sketches.transforms import CalendarWindows, MergeSketches, keys, ship_to_workers
+from beam_sketches.transforms import CalendarWindows, MergeSketches, ship_to_workers
 from beam_sketches.transforms.periods import Periods
 
 
@@ -122,7 +122,7 @@ class RollUpSketches(ReadSketches):
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
         period = self.contents.period
-        return self._read(begin, period) | "Merge" >> MergeByValue(self.contents.spec, period)
+        return merge_in_periods(self._read(begin, period), self.contents.spec, period)
 
     def _period(self, tables: list[TableFile]) -> Period | None:
         if self._every is None:
@@ -136,27 +136,11 @@ class RollUpSketches(ReadSketches):
         return wanted
 
 
-class MergeByValue(beam.PTransform):
-    """`MergeSketches.PerKey` in each period, for keys of any column type."""
-
-    def __init__(self, spec: Spec[Any], period: Period | None) -> None:
-        super().__init__()
-        self._spec, self._period = spec, period
-
-    def expand(self, pairs: Any) -> Any:
-        hint = typehints.KV[Any, self._spec.sketch_type]
-        if self._period:
-            pairs |= "Window" >> beam.WindowInto(self._period.window_fn())
-        return (
-            pairs
-            | "PackKeys" >> beam.Map(_with_key, keys.to_shuffle).with_output_types(hint)
-            | MergeSketches.PerKey(self._spec)
-            | "RestoreKeys" >> beam.Map(_with_key, keys.from_shuffle).with_output_types(hint)
-        )
-
-
-def _with_key(pair: Any, convert: Any) -> Any:
-    return convert(pair[0]), pair[1]
+def merge_in_periods(pairs: Any, spec: Spec[Any], period: Period | None) -> Any:
+    """`MergeSketches.PerKey` in each period, or over all if there is none."""
+    if period:
+        pairs |= "Window" >> beam.WindowInto(period.window_fn())
+    return pairs | "Merge" >> MergeSketches.PerKey(spec)
 
 
 def _holds(table: TableFile) -> str:

@@ -71,12 +71,10 @@ class ReadTables(beam.PTransform):
         groups = list(_groups(self.files, self._part_bytes))
         # The list travels in the job, which Dataflow limits to 10 MB, so it is packed and passed once.
         packed = zlib.compress(json.dumps(groups).encode())
-        work = (
-            begin
-            | beam.Impulse()
-            | "List" >> beam.FlatMap(_unpack, packed)
-            | "Split" >> beam.FlatMap(_split, self.options, self._part_bytes)
-        )
+        work = begin | beam.Impulse() | "List" >> beam.FlatMap(_unpack, packed)
+        if sum(file.size > self._part_bytes for file in self.files) > 1:  # splitting a file means opening it
+            work |= "SpreadFiles" >> beam.Reshuffle()
+        work |= "Split" >> beam.FlatMap(_split, self.options, self._part_bytes)
         if self.total_bytes > self._part_bytes or len(groups) > 1:
             work |= "Spread" >> beam.Reshuffle()
         return work | "Read" >> beam.ParDo(_ReadParts(self.options, self.kinds, self._token))

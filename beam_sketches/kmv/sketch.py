@@ -14,7 +14,7 @@ from beam_sketches.errors import IncompatibleSketches
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import NO_KINDS, Kinds
-from beam_sketches.kernels import OutWords, Word, Words, kernel, u64
+from beam_sketches.kernels import Words
 from beam_sketches.kmv import bounds, sets, theta_format
 from beam_sketches.kmv.hashing import DEFAULT_SEED, DEFAULT_SEED_HASH, MAX_THETA
 from beam_sketches.protocols import Sketch

@@ -47,6 +47,9 @@ class Kmv(Spec[KmvSketch]):
 
     _seed_hash = 0
 
+    def __hash__(self) -> int:
+        return self.k  # asked for every sketch that is shuffled, and few specs ever meet
+
     @classmethod
     def for_error(cls, epsilon: float, delta: float = 0.05, pairwise: bool = False) -> Self:
         """The smallest spec that is off by more than `epsilon` of the truth with chance at most `delta`.

@@ -1,6 +1,6 @@
 """The `CombineFn`s. They work wherever Beam takes one, and ignore any side inputs that Beam passes along."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import apache_beam as beam
@@ -19,10 +19,14 @@ from beam_sketches.transforms.fields import split_pair
 DEFAULT_KMV, DEFAULT_COUNT_MIN, DEFAULT_TOP_ITEMS = Kmv(), CountMin(), TopItems()
 
 
-def require_spec(spec: Any, expected: type[Any]) -> None:
+def as_spec(spec: Any, expected: type[Any]) -> Any:
+    """A spec of the expected class. Beam YAML gives one as a mapping of its arguments."""
+    if isinstance(spec, Mapping) and expected is not Spec:
+        return expected(**spec)
     if not isinstance(spec, expected):
         name = "Kmv, CountMin or TopItems" if expected is Spec else expected.__name__
         raise TypeError(f"spec must be a {name}(...), not the {type(spec).__name__} {spec!r}")
+    return spec
 
 
 def describe(spec: Spec[Any]) -> dict[str, Any]:
@@ -35,7 +39,7 @@ class SketchCombineFn(beam.CombineFn):
     spec_type: type[Any] = Spec
 
     def __init__(self, spec: Spec[Any], weighted: bool = False) -> None:
-        require_spec(spec, self.spec_type)
+        spec = as_spec(spec, self.spec_type)
         super().__init__()
         self.spec = spec
         self.weighted = weighted

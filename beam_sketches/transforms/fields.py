@@ -20,7 +20,7 @@ TABLES = (pa.Table, pa.RecordBatch)
 
 def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
     """Plain unpacking would also take a string of two letters, or a row of two fields."""
-    if isinstance(element, tuple | list) and len(element) == 2:
+    if isinstance(element, (tuple, list)) and len(element) == 2:
         return element[0], element[1]
     raise TypeError(
         f"expected a pair {shape}, not the {type(element).__name__} {repr(element)[:80]}. "

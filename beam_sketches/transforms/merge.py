@@ -10,9 +10,9 @@ from beam_sketches.accumulator import Accumulator
 from beam_sketches.items import kinds
 from beam_sketches.kmv.spec import Kmv
 from beam_sketches.protocols import Spec
-from beam_sketches.transforms import shuffle, windowing
+from beam_sketches.transforms import keys, shuffle, windowing
 from beam_sketches.transforms.coders import AccumulatorCoder
-from beam_sketches.transforms.combine_fns import describe, require_spec
+from beam_sketches.transforms.combine_fns import as_spec, describe
 from beam_sketches.transforms.fields import split_pair
 from beam_sketches.transforms.staging import ship_to_workers
 
@@ -67,7 +67,7 @@ class _MergingCoder(AccumulatorCoder):
 class _Merge(beam.PTransform):
     def __init__(self, spec: Spec[Any], *, fanout: int | None = None) -> None:
         super().__init__()
-        require_spec(spec, Spec)
+        spec = as_spec(spec, Spec)
         self.spec = spec
         self._fanout = shuffle.check_fanout(fanout)
 
@@ -104,14 +104,18 @@ class MergeSketches:
         """`(key, sketch)` pairs -> one for each key."""
 
         def expand(self, pcoll: Any) -> Any:
-            pair_type = typehints.KV[shuffle.key_type_of(pcoll), Any]
-            pairs = pcoll | "Pairs" >> beam.Map(_as_pair).with_output_types(pair_type)
-            return self._combine(pcoll, pairs, is_global=False)
+            key_type = shuffle.key_type_of(pcoll)
+            # Keys with no declared type may have come from a column, and be of a type that Beam cannot group.
+            by_value = key_type in (Any, typehints.Any)
+            pairs = pcoll | "Pairs" >> beam.Map(_as_pair, by_value).with_output_types(typehints.KV[key_type, Any])
+            merged = self._combine(pcoll, pairs, is_global=False)
+            return shuffle.restore_keys(merged) if by_value else merged
 
 
 def _with_no_key(sketch: Any) -> Any:
     return None, sketch
 
 
-def _as_pair(element: Any) -> Any:
-    return split_pair(element, "(key, sketch)")
+def _as_pair(element: Any, by_value: bool) -> Any:
+    key, sketch = split_pair(element, "(key, sketch)")
+    return keys.to_shuffle(key) if by_value else key, sketch

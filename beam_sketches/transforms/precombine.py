@@ -17,7 +17,7 @@ from beam_sketches.items.values import PLAIN
 from beam_sketches.protocols import Spec
 from beam_sketches.transforms import keys, metrics
 from beam_sketches.transforms.collector import Collector
-from beam_sketches.transforms.fields import TABLES, Fields
+from beam_sketches.transforms.fields import TABLES, Fields, split_pair
 from beam_sketches.transforms.periods import Periods, time_of
 
 _GLOBAL = (GlobalWindow(),)
@@ -34,16 +34,24 @@ class _PreCombine(beam.DoFn):
     def start_bundle(self) -> None:
         self._collector = Collector(self._spec, self._fields, metrics.report, self.slotted)
         self._keys, self._items = self._collector.keys, self._collector.items
+        self._limit = self._collector.limit
+        self._is_bare, self._is_paired = self._fields.is_bare, self._fields.is_paired
 
     def finish_bundle(self) -> Any:
         return self._output(self._collector.drain())
 
     def _add(self, slot: Any, element: Any) -> Any:
-        drained = self._collector.add(slot, *self._fields.split(element))
+        key, row = split_pair(element, "(key, item)") if self._is_paired else (None, element)
+        if self._is_bare and type(row) in PLAIN:
+            self._keys.append((slot, key) if self.slotted else key)
+            self._items.append(row)
+            return self._flush() if len(self._items) >= self._limit else None
+        drained = self._collector.add(slot, key, row)
         return drained and self._output(drained)
 
     def _flush(self) -> Any:
         drained = self._collector.flush()
+        self._limit = self._collector.limit
         return drained and self._output(drained)
 
     def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
@@ -69,7 +77,7 @@ class ItemsInGlobalWindow(InGlobalWindow):
             return self._add(None, element)
         items = self._items
         items.append(element)
-        return self._flush() if len(items) >= self._collector.limit else None
+        return self._flush() if len(items) >= self._limit else None
 
 
 class PairsInGlobalWindow(InGlobalWindow):
@@ -80,7 +88,7 @@ class PairsInGlobalWindow(InGlobalWindow):
                 items = self._items
                 items.append(item)
                 self._keys.append(key)
-                return self._flush() if len(items) >= self._collector.limit else None
+                return self._flush() if len(items) >= self._limit else None
         return self._add(None, element)
 
 
@@ -137,18 +145,17 @@ class InPeriods(_PreCombine):
         self._periods = periods
         self._span = (0, 0)
 
-    def process(self, element: Any, timestamp: Any = beam.DoFn.TimestampParam) -> Any:
-        key, row = self._fields.split(element)
+    def process(self, element: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
         if self._fields.time is None:
-            micros = timestamp.micros
-        elif type(row) in TABLES:
-            return self._output(self._collector.add_table(None, key, row, self._periods))
+            micros = value.timestamp_micros  # TimestampParam would build an object, at five times the cost of all else
         else:
+            key, row = self._fields.split(element)
+            if type(row) in TABLES:
+                return self._output(self._collector.add_table(None, key, row, self._periods))
             micros = time_of(self._fields.read_time(row))
         if not self._span[0] <= micros < self._span[1]:
             self._span = self._periods.span(micros)
-        drained = self._collector.add(self._span, key, row)
-        return drained and self._output(drained)
+        return self._add(self._span, element)
 
     def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
         for ((start, end), key), sketch in drained:

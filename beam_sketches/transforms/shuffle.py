@@ -6,10 +6,11 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam import typehints
+from apache_beam.options.pipeline_options import DirectOptions
 
 from beam_sketches import checks
 from beam_sketches.protocols import Spec
-from beam_sketches.transforms import windowing
+from beam_sketches.transforms import keys, windowing
 
 _LOGGER = logging.getLogger("beam_sketches")
 
@@ -46,7 +47,7 @@ def combine(pairs: Any, fn: Any, fanout: int | None, is_global: bool) -> Any:
     obstacle = windowing.why_no_fanout(pairs.windowing)
     if obstacle and fanout and fanout > 1:
         _LOGGER.warning("fanout=%d is left out, because %s.", fanout, obstacle)
-    shards = 1 if obstacle else fanout or (GLOBAL_FANOUT if is_global else 1)
+    shards = 1 if obstacle else fanout or (GLOBAL_FANOUT if is_global and not _has_one_worker(pairs.pipeline) else 1)
     if shards == 1:
         return pairs | "Combine" >> beam.CombinePerKey(fn)
     key_type, value_type = pairs.element_type.tuple_types
@@ -58,6 +59,20 @@ def combine(pairs: Any, fn: Any, fanout: int | None, is_global: bool) -> Any:
         | "Unshard" >> beam.Map(_unshard).with_output_types(typehints.KV[key_type, Any])
         | "Combine" >> beam.CombinePerKey(_FromAccumulators(fn))
     )
+
+
+def restore_keys(pairs: Any) -> Any:
+    """Undo `keys.to_shuffle`."""
+    return pairs | "RestoreKeys" >> beam.Map(_restore_key).with_output_types(pairs.element_type)
+
+
+def _restore_key(pair: Any) -> Any:
+    return keys.from_shuffle(pair[0]), pair[1]
+
+
+def _has_one_worker(pipeline: Any) -> bool:
+    is_local = type(pipeline.runner).__name__ == "FnApiRunner"
+    return is_local and pipeline.options.view_as(DirectOptions).direct_num_workers == 1
 
 
 def _empty_part(_: Any, spec: Any) -> Any:
@@ -113,7 +128,7 @@ class _KeepAccumulator(_Stage):
 class _FromAccumulators(_Stage):
     def __init__(self, fn: Any) -> None:
         super().__init__(fn)
-        self.with_output_types(fn.spec.sketch_type)
+        self.with_input_types(Any).with_output_types(fn.spec.sketch_type)
 
     def add_input(self, accumulator: Any, other: Any) -> Any:
         return self._fn.merge_accumulators([accumulator, other])

@@ -14,8 +14,8 @@ from apache_beam.typehints.schemas import named_fields_from_element_type
 
 from beam_sketches.errors import SketchError
 from beam_sketches.protocols import Spec
-from beam_sketches.transforms import elementwise, keys, precombine, shuffle, windowing
-from beam_sketches.transforms.combine_fns import PartsCombineFn, describe, require_spec
+from beam_sketches.transforms import elementwise, precombine, shards, shuffle, windowing
+from beam_sketches.transforms.combine_fns import PartsCombineFn, as_spec, describe
 from beam_sketches.transforms.fields import Field, Fields
 from beam_sketches.transforms.periods import Periods
 from beam_sketches.transforms.staging import ship_to_workers
@@ -36,7 +36,7 @@ class Sketching(beam.PTransform):
 
     def __init__(self, spec: Spec[Any], fields: Fields, window: Any, fanout: int | None) -> None:
         super().__init__()
-        require_spec(spec, self.spec_type)
+        spec = as_spec(spec, self.spec_type)
         if fields.weighted and not spec.takes_weights:
             raise TypeError(f"{type(spec).__name__} counts distinct items and takes no weights")
         if not isinstance(window, WindowFn | beam.WindowInto | None):
@@ -83,12 +83,13 @@ class Sketching(beam.PTransform):
         if not fields.per_key:
             pairs = shuffle.with_empty_part(pairs, self.spec)
         fn = PartsCombineFn(self.spec, fields.weighted)
-        combined = shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key)
+        if fields.per_key and pairs.windowing.is_default() and not self._fanout:
+            combined = shards.combine(pairs, fn)
+        else:
+            combined = shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key)
         if not fields.per_key:
             return combined | "DropKey" >> beam.Values().with_output_types(sketch_type)
-        if fields.key is None:
-            return combined
-        return combined | "RestoreKeys" >> beam.Map(_restore_key).with_output_types(typehints.KV[Any, sketch_type])
+        return combined if fields.key is None else shuffle.restore_keys(combined)
 
     def _pairs(self, pcoll: Any, key_type: Any) -> Any:
         """`(key, item or sketch)` pairs in their final windows."""
@@ -130,10 +131,6 @@ class Sketching(beam.PTransform):
         except (TypeError, ValueError):
             return
         self._fields.require_names(names)
-
-
-def _restore_key(pair: Any) -> Any:
-    return keys.from_shuffle(pair[0]), pair[1]
 
 
 class SketchGlobally(Sketching):

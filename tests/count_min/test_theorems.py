@@ -39,13 +39,14 @@ def dot_product_family(row_seed, hashes, width):
 
 def items_that_the_family_tells_apart(count):
     by_residue = {}
-    for item in itertools.count():
+    items = itertools.count()
+    while len(by_residue) < count:
+        item = next(items)
         seen = []
         spy = CountMin.sample(1, 1, family=lambda _, hashes, __, seen=seen: seen.append(hashes) or hashes * 0)
         spy.build([item])
         by_residue.setdefault(int(seen[-1][0]) % PRIME**2, item)
-        if len(by_residue) == count:
-            return list(by_residue.values())
+    return list(by_residue.values())
 
 
 @pytest.mark.parametrize("depth", [1, 2])
@@ -83,6 +84,8 @@ def test_the_built_in_family_keeps_the_bound_on_hard_keys(keys, depth):
 @pytest.mark.parametrize("other", [1, 2**32, 2**63, 2**32 + 1])
 def test_two_hashes_that_collide_in_one_row_are_no_likelier_to_in_the_next(other):
     hashes = np.array([0, other], np.uint64)
-    collide = np.array([[a == b for a, b in CountMin(5, 2, seed).columns(hashes).reshape(2, 2)] for seed in range(4000)])
+    collide = np.array(
+        [[a == b for a, b in CountMin(5, 2, seed).columns(hashes).reshape(2, 2)] for seed in range(4000)]
+    )
     assert collide.mean(axis=0) == pytest.approx([1 / 5] * 2, abs=0.025)
     assert collide[collide[:, 0], 1].mean() == pytest.approx(1 / 5, abs=0.05)

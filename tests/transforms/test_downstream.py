@@ -4,6 +4,7 @@ import base64
 import copy
 import datetime as dt
 import json
+from decimal import Decimal
 
 import apache_beam as beam
 import numpy as np
@@ -49,6 +50,12 @@ def test_merging_sketches_or_their_bytes_is_sketching_all_their_items(spec):
     assert run([], MergeSketches.Globally(spec)) == [spec.build([])]
     keyed = [*(("k", part) for part in parts), ("other", parts[0])]
     assert dict(run(keyed, MergeSketches.PerKey(spec, fanout=2))) == {"k": whole, "other": parts[0]}
+
+
+def test_keys_that_came_from_columns_can_be_merged_again():
+    rows = [{"key": key, "item": 1} for key in (Decimal("1.5"), dt.date(2024, 1, 1), b"x")]
+    merged = run(rows, SketchDistinct.PerKey(key="key", item="item"), MergeSketches.PerKey(Kmv()))
+    assert dict(merged) == {row["key"]: Kmv().build([1]) for row in rows}
 
 
 def test_merging_refuses_other_seeds_and_kinds_also_across_bundles():

@@ -1,0 +1,38 @@
+"""The examples in the docs run, and print what the docs say that they print."""
+
+import pathlib
+import re
+import subprocess
+import sys
+
+import pytest
+
+ROOT = pathlib.Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_the_python_examples_of_a_page(page, tmp_path):
+    code = "\n".join(blocks(page, "python"))
+    (tmp_path / "example.py").write_text(code)
+    printed = subprocess.check_output([sys.executable, "example.py"], cwd=tmp_path, text=True).splitlines()
+    assert [line for line in re.findall(r"# prints (.*)", code) if line not in printed] == []
+
+
+def test_the_yaml_example(tmp_path):
+    [pipeline] = blocks(ROOT / "docs" / "transforms.md", "yaml")
+    (tmp_path / "pipeline.yaml").write_text(pipeline)
+    command = [sys.executable, "-m", "apache_beam.yaml.main", "--yaml_pipeline_file=pipeline.yaml"]
+    subprocess.run([*command, "--runner=FnApiRunner"], cwd=tmp_path, check=True)  # it ends in AssertEqual
+    (tmp_path / "pipeline.yaml").write_text(pipeline.replace("visitors: 2", "visitors: 3"))
+    assert subprocess.run([*command, "--runner=FnApiRunner"], cwd=tmp_path, capture_output=True).returncode
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
