@@ -2,13 +2,13 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench accuracy
 
 demo: $(VENV)/has-demo
 	$(BIN)/python -m pipelines.flights
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -17,8 +17,11 @@ lint: $(VENV)/has-test
 
 # tfx-bsl is a peer whose sketches work without the TensorFlow that it asks for.
 bench: $(VENV)/has-test
-	$(BIN)/pip install -q --no-deps tfx-bsl
-	$(BIN)/python -m benchmarks
+	-$(BIN)/pip install -q --no-deps tfx-bsl
+	$(BIN)/python -m benchmarks --write
+
+accuracy: $(VENV)/has-test
+	$(BIN)/python -m benchmarks.accuracy
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

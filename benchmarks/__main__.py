@@ -1,0 +1,34 @@
+"""Time beam-sketches beside its peers, and check every answer that is timed."""
+
+import argparse
+
+from benchmarks import peers  # isort: skip (it must set Polars to one thread before Polars is imported)
+from benchmarks import columns, files, in_beam, operations, report, variety
+
+PARTS = {
+    "columns": columns.rows,
+    "beam": in_beam.rows,
+    "files": files.rows,
+    "operations": operations.rows,
+    "variety": variety.rows,
+    "shapes": in_beam.shapes,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+parser.add_argument("--write", action="store_true", help="put the results into docs/speed.md and its chart")
+arguments = parser.parse_args()
+if unknown := set(arguments.parts) - set(PARTS):
+    parser.error(f"unknown parts: {', '.join(unknown)}")
+if peers.tfx is None:
+    print("tfx-bsl is not installed, so it is not run.")
+
+print(report.machine())
+results = {part: [] for part in arguments.parts or PARTS}
+for part, rows in results.items():
+    print(f"\n{report.header(part)}")
+    for row in PARTS[part]():
+        rows.append(row)
+        print(report.line(part, row), flush=True)
+if arguments.write:
+    report.write(results)
