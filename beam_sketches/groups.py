@@ -23,8 +23,8 @@ from beam_sketches.items.weights import MAX_TOTAL, total_of
 from beam_sketches.kernels import Ints, OutInts, OutWords, Words, kernel, u64
 from beam_sketches.protocols import S, Spec
 
-MAX_BYTES = 192 << 20  # half for the rows that wait, half for the accumulators and the keys
-_KEY_BYTES = 160
+MAX_BYTES = 256 << 20  # half for the rows that wait, half for the accumulators and the keys
+_KEY_BYTES = 128
 _MIN_WAITING = 1 << 17
 _WAITING_PER_KEY = 4096  # rows over which a key's cost in Python is spread
 

@@ -1,5 +1,6 @@
 """Instructions that kernels need and numba has no words for. LLVM lowers them for any CPU."""
 
+import functools
 from typing import Any
 
 from llvmlite import ir
@@ -58,6 +59,24 @@ def which_shared(_: Any, ours: Any, theirs: Any) -> Any:
         return builder.zext(builder.bitcast(found, ir.IntType(8)), _WORD)
 
     return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def multiply256(_: Any, a: Any, b: Any) -> Any:
+    """The product mod 2^256 of two numbers of four words each, lowest first."""
+    wide = ir.IntType(256)
+
+    def generate(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        def joined(factor: Any) -> Any:
+            words = enumerate(cgutils.unpack_tuple(builder, factor))
+            return functools.reduce(builder.or_, (builder.shl(builder.zext(w, wide), wide(64 * i)) for i, w in words))
+
+        product = builder.mul(*map(joined, factors))
+        words = [builder.trunc(builder.lshr(product, wide(64 * i)), _WORD) for i in range(4)]
+        return context.make_tuple(builder, signature.return_type, words)
+
+    four = types.UniTuple(types.uint64, 4)
+    return four(four, four), generate
 
 
 def _load(builder: Any, address: Any, count: int) -> Any:

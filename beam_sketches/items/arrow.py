@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from beam_sketches.items import hashed, kinds
+from beam_sketches.items import hashed, kinds, numbers
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray
 from beam_sketches.kernels import Mask
 
 _FEW_CHUNKS = 4  # more than these in one batch are cheaper to copy together than to hash one by one
+_FEW_DIGITS = 4  # a decimal column of a larger scale is mostly padded with zeros
 _INLINE_BYTES = 12  # a string view holds a string of up to this length itself
 
 
@@ -127,15 +128,17 @@ def _hash_dictionary(array: Any, seed: int) -> Hashed:
 
 
 def _hash_decimals(array: Any, seed: int) -> Hashed:
-    kind = array.type
+    kind, present = array.type, validity(array)
     if kind.byte_width < 16:
         low = fixed_width(array, f"i{kind.byte_width}").astype(np.int64)
-        words = np.stack([low, low >> 63], axis=1)
+        words = np.stack([low, low >> 63], axis=1).view(np.uint64)
     else:
-        words = fixed_width(array, np.int64, per_row=kind.byte_width // 8).reshape(len(array), -1)
-    if kind.scale < 0 or (words.shape[1] > 2 and (words[:, 2:] != words[:, 1:2] >> 63).any()):
+        words = fixed_width(array, np.uint64, per_row=kind.byte_width // 8).reshape(len(array), -1)
+    narrowed: Any = words.ravel(), kind.scale
+    if kind.scale >= 0 and (kind.byte_width > 16 or kind.scale > _FEW_DIGITS):
+        narrowed = numbers.without_common_zeros(words if present is None else words * present[:, None], kind.scale)
+    if kind.scale < 0 or narrowed is None:
         from beam_sketches.items.values import hash_values
 
         return hash_values(array.to_pylist(), seed)  # past the kernel's 128 bits
-    coefficients = np.ascontiguousarray(words[:, :2]).view(np.uint64).ravel()
-    return hashed.decimals(coefficients, np.full(len(array), kind.scale), seed)
+    return hashed.decimals(narrowed[0], np.full(len(array), narrowed[1]), seed)

@@ -116,6 +116,7 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
                 sources[i] = inside + min(u64(start[i] + done), u64(edge))
             for i in range(rows):
                 copy16(target + u64(16 * i), sources[i])
+                prefetch(sources[i] + ahead)
             for i in range(rows):
                 a, b = _block(h1[i], h2[i], blocks[2 * i], blocks[2 * i + 1])
                 live = end[i] - start[i] >= done + 16

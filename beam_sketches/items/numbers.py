@@ -9,7 +9,9 @@ import math
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
+from beam_sketches.intrinsics import multiply256
 from beam_sketches.items.murmur import hash_pair, hash_word
 from beam_sketches.kernels import Floats, Ints, OutWords, Word, Words, inline, kernel, u64
 
@@ -68,6 +70,47 @@ def hash_decimals(coefficients: Words, scales: Ints, seed: Word, other_seed: Wor
             out[i] = hash_word(np.float64(-value if negative else value).view(np.uint64), seed)
         else:
             out[i] = hash_pair(low, high, other_seed ^ (u64(twos << 32) | u64(fives << 1) | negative))
+
+
+def without_common_zeros(words: NDArray[np.uint64], scale: int) -> tuple[Words, int] | None:
+    """Divide coefficients of 2 or 4 words by the largest power of ten that all allow, for `hash_decimals`.
+
+    Returns the new coefficients and scale, or None if one would still need over 128 bits.
+    """
+    out, zeros = np.empty(2 * len(words), np.uint64), min(scale, 54)
+    while True:
+        inverse = np.frombuffer(pow(5**zeros, -1, 2**256).to_bytes(32, "little"), np.uint64)
+        row = _divide(words.ravel(), zeros, inverse, out)
+        if row == len(words):
+            return out, scale - zeros
+        coefficient = int.from_bytes(words[row].tobytes(), "little", signed=True)
+        if coefficient % 10**zeros == 0:
+            return None
+        while coefficient % 10**zeros:
+            zeros -= 1
+
+
+@kernel
+def _divide(words: Words, zeros: int, inverse: Words, out: OutWords) -> int:
+    """Divide by 10^zeros until a quotient is not a whole number of 128 bits, and return that row.
+
+    Multiplying by the inverse of 5^zeros gives the quotient if there is one, and else a huge number.
+    """
+    width = 2 * len(words) // len(out)
+    for row in range(len(out) // 2):
+        a, b = words[width * row], words[width * row + 1]
+        c, d = (words[width * row + 2], words[width * row + 3]) if width == 4 else (_sign(b), _sign(b))
+        a, b, c, d = multiply256((a, b, c, d), (inverse[0], inverse[1], inverse[2], inverse[3]))
+        low, high, above = _shift_right(a, b, zeros)[0], _shift_right(b, c, zeros)[0], _shift_right(c, d, zeros)[0]
+        if a & ((_ONE << u64(zeros)) - _ONE) or above != _sign(high) or d != _sign(high):
+            return row
+        out[2 * row], out[2 * row + 1] = low, high
+    return len(out) // 2
+
+
+@inline
+def _sign(word: Word) -> Word:
+    return _ZERO - (word >> u64(63))
 
 
 @inline

@@ -5,6 +5,7 @@ library is asked to infer a type for the list, because that would convert values
 or a date beside a datetime.
 """
 
+import contextlib
 import datetime
 import decimal
 import functools
@@ -37,6 +38,7 @@ PLAIN = frozenset(
 MAX_DECIMAL_EXPONENT = 10_000
 EPOCH = datetime.datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=datetime.UTC)
+_TIMEDELTA_FIELDS = list(map(operator.attrgetter, ("days", "seconds", "microseconds")))
 
 
 def cached_by_type(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -228,6 +230,12 @@ def _times(values: Sequence[Any], seed: int) -> Hashed:
         seconds, nanos = zip(*[divmod(nanoseconds(value), 10**9) for value in part], strict=True)
         return hashed.pairs(pack_integers(seconds), pack_integers(nanos), seed, kind)
 
+    if type(values[0]) is datetime.datetime:
+        kind = time_kind(values[0])
+        with contextlib.suppress(TypeError):  # some have a zone and some have none
+            since = list(map(operator.sub, values, itertools.repeat(EPOCH if kind == kinds.DATETIME else UTC_EPOCH)))
+            days, seconds, micros = (pack_integers(list(map(field, since))) for field in _TIMEDELTA_FIELDS)
+            return hashed.pairs(days * 86_400 + seconds, micros * 1000, seed, kind)
     return _split(values, map(time_kind, values), hash_part)
 
 

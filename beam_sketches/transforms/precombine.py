@@ -68,7 +68,8 @@ class InGlobalWindow(_PreCombine):
     def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
         if self._fields.key is not None:
             drained = ((keys.to_shuffle(key), sketch) for key, sketch in drained)
-        return map(GlobalWindows.windowed_value_at_end_of_window(None).with_value, drained)
+        # Not a plain iterator: Beam's runtime type check would use that up, and then emit nothing.
+        yield from map(GlobalWindows.windowed_value_at_end_of_window(None).with_value, drained)
 
 
 class ItemsInGlobalWindow(InGlobalWindow):
@@ -106,7 +107,7 @@ class InGivenWindows(_PreCombine):
     def process(self, element: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
         windows = tuple(value.windows)
         if windows != self._windows:
-            if not windows:
+            if not windows:  # a WindowFn may assign none
                 return ()
             self._windows, self._slot = windows, self._slots.setdefault(windows, len(self._slots))
         return self._add(self._slot, element)

@@ -129,7 +129,7 @@ class _Query(beam.DoFn):
         if is_array(type(element)):
             column = as_column(element)
             items = map(plain, values_at(column, np.arange(len(column))))
-            return zip(items, self._ask(sketches, column), strict=True)
+            return list(zip(items, self._ask(sketches, column), strict=True))
         check_item(element)
         self._waiting.setdefault(window, (sketches, []))[1].append(value)
         self._count += 1

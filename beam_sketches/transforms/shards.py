@@ -53,7 +53,7 @@ class _Pack(beam.DoFn):
     def finish_bundle(self) -> Any:
         shards = self._shards
         self.start_bundle()
-        return map(GlobalWindows.windowed_value_at_end_of_window, shards.items())
+        return list(map(GlobalWindows.windowed_value_at_end_of_window, shards.items()))
 
 
 class _Combine(beam.DoFn):

@@ -92,7 +92,16 @@ def test_decimal_columns_of_any_scale(scale, coefficients):
     with decimal.localcontext(prec=60):
         values = [Decimal(coefficient).scaleb(-scale) for coefficient in coefficients]
     as_floats = [float(value) if float(value) == value else value for value in values]
-    assert Kmv().build(pa.array(values, pa.decimal128(38, scale))) == Kmv().build(as_floats)
+    for kind in (pa.decimal128(38, scale), pa.decimal256(76, scale), pa.decimal256(76, 38)):
+        assert Kmv().build(pa.array([*values, None], kind)) == Kmv().build(as_floats)
+
+
+@pytest.mark.parametrize("zeros", [0, 1, 20, 38])
+@pytest.mark.parametrize("edge", [2**127 - 1, 2**127, -(2**127), -(2**127) - 1, 2**63, 2**64])
+def test_wide_decimals_at_the_edge_of_128_bits(edge, zeros):
+    for size in range(0, 38, 9):
+        values = [Decimal(f"{coefficient * 10**size}e-{zeros}") for coefficient in (edge, 7, -(10**30))]
+        assert Kmv().build(pa.array(values, pa.decimal256(76, zeros))) == Kmv().build(values)
 
 
 @pytest.mark.parametrize(

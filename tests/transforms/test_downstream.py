@@ -121,8 +121,9 @@ def test_queries_go_to_the_sketch_of_their_own_window():
         assert sorted((a[:3] for a in answers), key=repr) == sorted(expected, key=repr)
 
 
-def test_queries_of_many_items_and_of_arrays():
-    with batch_pipeline() as pipeline:
+@pytest.mark.parametrize("flags", [[], ["--runtime_type_check"]])
+def test_queries_of_many_items_and_of_arrays(flags):
+    with batch_pipeline(*flags) as pipeline:
         sketches = source(pipeline, [TopItems().build([1, 1]), CountMin().build([1, 2]).to_bytes()])
         answers = panes_of(source(pipeline, [*range(9000), np.array([1, 2])]) | QueryFrequencies(sketches))
     assert sorted(pane.value for pane in answers) == sorted((i, {1: 3, 2: 1}.get(i, 0)) for i in [*range(9000), 1, 2])

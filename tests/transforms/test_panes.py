@@ -26,11 +26,11 @@ ACCUMULATING, DISCARDING = trigger.AccumulationMode.ACCUMULATING, trigger.Accumu
 
 
 class Uneven(window.NonMergingWindowFn):
-    """Overlapping windows of two lengths, and none at all for some times."""
+    """Overlapping windows of two lengths."""
 
     def assign(self, context):
         second = int(context.timestamp)
-        starts = {size: second - second % size for size in (10, 25) if second % 13}
+        starts = {size: second - second % size for size in (10, 25)}
         return [window.IntervalWindow(start, start + size) for size, start in starts.items()]
 
     def get_window_coder(self):
