@@ -109,7 +109,7 @@ def fixed_windows():
 
 
 def sliding_windows():
-    items, windows = stamped(data.integers(SIZE // 8).to_pylist(), 120), SlidingWindows(60, 1)
+    items, windows = stamped(data.integers(SIZE // 4).to_pylist(), 120), SlidingWindows(60, 1)
     plain = job(
         items, lambda: [beam.WindowInto(windows), beam.CombineGlobally(KmvCombineFn()).without_defaults()], value
     )
