@@ -103,4 +103,4 @@ def _check_image(path: str) -> None:
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise SketchError(f"--plot {path!r} lies in no folder on this machine. Make the folder first.")
     if importlib.util.find_spec("matplotlib") is None:
-        raise SketchError("--plot needs matplotlib. Install it with: pip install 'beam-sketches[plot]'")
+        raise SketchError("--plot needs matplotlib. Install it with: pip install matplotlib")
