@@ -6,6 +6,7 @@ import abc
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import beam_sketches
 from beam_sketches.accumulator import Accumulator
 from beam_sketches.errors import IncompatibleSketches
 from beam_sketches.items import kinds as item_kinds
@@ -121,18 +122,16 @@ class Spec(abc.ABC, Generic[S]):
     def accept(self, sketch: Any) -> S:
         """A sketch, or its bytes, as a sketch that fits this spec."""
         if type(sketch) is not self.sketch_type:
-            if isinstance(sketch, bytes | bytearray | memoryview):
+            if isinstance(sketch, (bytes, bytearray, memoryview)):
                 sketch = self.load(sketch)
-            if not isinstance(sketch, self.sketch_type):
+            if type(sketch) is not self.sketch_type:
                 error = IncompatibleSketches if isinstance(sketch, Sketch) else TypeError
                 raise error(f"expected a {self.sketch_type.__name__} or its bytes, not a {type(sketch).__name__}")
         self.require_match(sketch)  # type: ignore[arg-type]
         return sketch  # type: ignore[return-value]
 
     def load(self, data: bytes | bytearray | memoryview) -> Sketch:
-        from beam_sketches.stored import from_bytes
-
-        return from_bytes(data, family=self.family_in_use)
+        return beam_sketches.from_bytes(data, family=self.family_in_use)
 
     @property
     def family_in_use(self) -> Any:

@@ -28,13 +28,18 @@ def events(size):
     return pa.table({"id": data.integers(size), "user": data.short_strings(size), "site": sites})
 
 
-def stock(path, by):
+def site_and_user(line):
+    _, user, site = line.split(",")
+    return site, user
+
+
+def stock(path, by, columns=None):
     if path.endswith(".parquet"):
-        read = beam.io.ReadFromParquet(path, columns=["site", "user"] if by else ["user"])
+        read = beam.io.ReadFromParquet(path, columns=columns)
         pick = (lambda row: (row["site"], row["user"])) if by else (lambda row: row["user"])
     else:
         read = beam.io.ReadFromText(path, skip_header_lines=1)
-        pick = (lambda line: tuple(line.split(",")[:0:-1])) if by else (lambda line: line.split(",")[1])
+        pick = site_and_user if by else (lambda line: line.split(",")[1])
     return [read, beam.Map(pick), (ApproximateUnique.PerKey if by else ApproximateUnique.Globally)(4096)]
 
 
@@ -47,6 +52,8 @@ def ours(path, item, by=False):
 def to_answer(name, path, by, truth):
     query = f"select sum(n) from (select approx_count_distinct(user) n from '{path}' {'group by site' * by})"
     others = {STOCK: job(None, lambda: stock(path, by)), "DuckDB": lambda: peers.DUCKDB.execute(query).fetchall()[0][0]}
+    if name == "Parquet" and not by:
+        others["the stock way with columns="] = job(None, lambda: stock(path, by, ["user"]))
     work = f"{name} to answer" + ", 100 groups" * by
     return compare(work, SIZE, ours(path, "user", by), others, truth=truth, goals={STOCK: 20 if by else 50}, rounds=3)
 

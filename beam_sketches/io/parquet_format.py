@@ -16,6 +16,7 @@ from beam_sketches.io.options import ReadOptions
 from beam_sketches.io.parts import Part, Piece
 
 PIECE_ROWS = 1 << 20
+GLANCE_ROWS = 1 << 14
 PIECE_BYTES = 64 << 20
 METADATA_KEY = b"beam_sketches"  # What marks a sketch table, and the names of its own columns.
 PERIOD, SKETCH = "period", "sketch"
@@ -51,7 +52,7 @@ def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
         if not (group.num_rows and part.start <= starts[index] < part.stop):
             continue
         size = sum(group.column(column.leaf).total_uncompressed_size for column in columns)
-        rows = max(1, min(PIECE_ROWS, PIECE_BYTES * group.num_rows // max(size, 1)))
+        rows = max(1, min(GLANCE_ROWS if part.glance else PIECE_ROWS, PIECE_BYTES * group.num_rows // max(size, 1)))
         tables = _read_group(part.file, metadata, index, columns, rows, options)
         if group.num_rows <= rows:
             yield Piece(partial(pa.concat_tables, tables), partial(_place, row), starts[index + 1])

@@ -14,10 +14,11 @@ class Part(NamedTuple):
     file: File
     start: int
     stop: int
+    glance: bool = False  # Only the first rows are likely to be wanted, so pieces may be small.
 
     @classmethod
-    def whole(cls, file: File) -> "Part":
-        return cls(file, 0, file.size)
+    def whole(cls, file: File, glance: bool = False) -> "Part":
+        return cls(file, 0, file.size, glance)
 
     @property
     def size(self) -> int:

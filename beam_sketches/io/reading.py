@@ -85,7 +85,7 @@ def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]
     """
     kinds: dict[str, Kind] = {}
     for file in files:
-        for piece in _pieces(Part.whole(file), options):
+        for piece in _pieces(Part.whole(file, glance=True), options):
             _check_kinds(_table(file, piece, options), file, piece, kinds)
             if all(name in kinds for name in options.columns):
                 return {name: kinds[name] for name in options.columns}
