@@ -142,7 +142,9 @@ def shapes():
     def tables(keys, rows):
         random = np.random.default_rng(1)
         columns = {"key": data.as_text(pa.array(random.integers(0, keys, rows))), "item": data.integers(rows)}
-        return pa.table({**columns, "time": np.arange(rows) * 86_400 // rows}).to_batches(500_000)
+        table = pa.table({**columns, "time": np.arange(rows) * 86_400 // rows})
+        # Copies, not slices: Beam pickles some elements to learn their size, and a slice would bring its parent.
+        return [table.take(np.arange(start, start + 500_000)) for start in range(0, rows, 500_000)]
 
     big, many = tables(100, 10_000_000), tables(1_000_000, 3_000_000)
     for name, sketch, measure in [

@@ -12,6 +12,7 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
+from beam_sketches.io import table_coder
 from beam_sketches.io.files import File, Pattern, match_files
 from beam_sketches.io.options import ReadOptions
 from beam_sketches.io.parts import Part
@@ -68,6 +69,7 @@ class ReadTables(beam.PTransform):
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         ship_to_workers(begin.pipeline)
+        table_coder.use_for_tables()
         groups = list(_groups(self.files, self._part_bytes))
         # The list travels in the job, which Dataflow limits to 10 MB, so it is packed and passed once.
         packed = zlib.compress(json.dumps(groups).encode())

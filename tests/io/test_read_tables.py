@@ -69,3 +69,12 @@ def test_the_job_stays_small_for_many_files(mixed, monkeypatch):
     pipeline = beam.Pipeline(runner="FnApiRunner")
     pipeline | ReadTables("gs://bucket/logs", "id")
     assert pipeline.to_runner_api().ByteSize() < 60 * len(files)
+
+
+def test_tables_survive_a_shuffle_and_are_sized_without_being_encoded(tmp_path):
+    (tmp_path / "ids.csv").write_text("id\na\nb\n")
+    with beam.Pipeline(runner="FnApiRunner") as pipeline:
+        tables = pipeline | ReadTables(str(tmp_path / "ids.csv"), ["id"])
+        assert_that(tables | beam.Reshuffle() | beam.FlatMap(lambda t: t["id"].to_pylist()), equal_to(["a", "b"]))
+    coder = beam.coders.registry.get_coder(tables.element_type)
+    assert coder.get_impl().estimate_size(pa.table({"id": range(1000)})) == 8000
