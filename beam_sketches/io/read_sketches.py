@@ -8,7 +8,7 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.parquet as pq
 from apache_beam import typehints
-from apache_beam.transforms.window import TimestampedValue
+from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 
 from beam_sketches.count_min.families import Family
@@ -166,7 +166,7 @@ def _read_group(work: Any, sources: list[_Source], is_plain: bool, within: Perio
         _require_within(source.file, set(starts), period, within)
     for data, start, *key in zip(rows[SKETCH].to_pylist(), starts, *parts, strict=True):
         pair = key[0] if is_plain else tuple(key), _load(data, source, index)
-        yield pair if start is None else TimestampedValue(pair, Timestamp(micros=start))
+        yield pair if start is None else GlobalWindows.windowed_value(pair, Timestamp(micros=start))
 
 
 def _rows(source: _Source, index: int) -> pa.Table:

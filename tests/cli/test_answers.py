@@ -78,6 +78,13 @@ def test_top_says_when_a_heavier_item_may_be_missing(command):
     assert command("top v.csv --item page --capacity 64 -n 1").err == ""
 
 
+def test_saving_and_reading_back_give_the_same_answers_when_beam_checks_types(results):
+    checked = "-- --runtime_type_check"
+    direct = results("distinct v.csv --item user --time when --every day")
+    assert results(f"distinct v.csv --item user --time when --every day --save days.parquet {checked}") == direct
+    assert results(f"distinct days.parquet --every day {checked}") == direct != []
+
+
 def test_a_rolled_up_table_has_the_bytes_of_one_made_from_the_data(results):
     raw = "count v.csv --item user --width 16 --time when --timezone Europe/Paris"
     results(f"{raw} --every day --by site --by page --save days.parquet")
