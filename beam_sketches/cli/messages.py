@@ -44,19 +44,19 @@ def logging_for(request: Request) -> Iterator[None]:
         return is_warning and record.name.startswith(packages)
 
     root, handler = logging.getLogger(), logging.StreamHandler() if request.verbose else _Warnings()
-    level = root.level
+    level, handlers = root.level, root.handlers
     if request.verbose:
         root.setLevel(logging.INFO)
     else:
         handler.addFilter(is_wanted)
         # It warns of each server that it starts and stops, the latter as the process ends.
         logging.getLogger("apache_beam.utils.subprocess_server").setLevel(logging.ERROR)
-    root.addHandler(handler)
+    root.handlers = [handler]  # Importing Beam can install one that would print its tracebacks.
     try:
         with contextlib.redirect_stderr(sys.stderr if request.verbose else cast(TextIO, _NoTracebacks(sys.stderr))):
             yield
     finally:
-        root.removeHandler(handler)
+        root.handlers = handlers
         root.setLevel(level)
 
 

@@ -59,7 +59,7 @@ read_tables.read_parts = read_parts
         process.send_signal(signal.SIGINT)
         while b"Interrupted." not in seen:
             seen += os.read(ours, 4096)
-        assert (process.stdout.read(), process.wait(), b"Traceback" in seen) == ("", 130, False)
+        assert (process.stdout.read(), process.wait(), b"Traceback" in seen) == ("", 130, False), seen.decode()
     os.close(ours)
     assert os.listdir() == ["a.txt"]
 
