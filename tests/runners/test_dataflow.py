@@ -38,10 +38,18 @@ def staged(folder, job_type, *arguments):
     return job
 
 
+def steps_of(job, kind):
+    return {step.unique_name for step in job.pipeline.components.transforms.values() if step.spec.urn == kind.urn}
+
+
 def combines(job):
     """The steps that Dataflow can combine before it shuffles."""
-    steps = job.pipeline.components.transforms.values()
-    return {step.unique_name for step in steps if step.spec.urn == common_urns.composites.COMBINE_PER_KEY.urn}
+    return steps_of(job, common_urns.composites.COMBINE_PER_KEY)
+
+
+def shuffles(job, transform):
+    """The groupings inside one transform. A batch job by key has one, of sketches that were combined already."""
+    return {name for name in steps_of(job, common_urns.primitives.GROUP_BY_KEY) if name.startswith(f"{transform}/")}
 
 
 def results(job):
@@ -51,7 +59,8 @@ def results(job):
 
 def test_flights_job_gives_the_exact_answers_within_its_intervals(container, tmp_path):
     job = staged(tmp_path, "JOB_TYPE_BATCH", "pipelines.flights")
-    assert {"Aircraft/Combine", "Flights/CombineShards", "Flights/Combine"} <= combines(job)
+    assert shuffles(job, "Aircraft") == {"Aircraft/Group"}
+    assert {"Flights/CombineShards", "Flights/Combine"} <= combines(job)
     container.run(job)
     found, exact = dict(results(job)), flights.exact_answers(flights.read_flights())
     assert found.keys() == exact.keys()
@@ -91,7 +100,7 @@ def test_command_jobs_save_a_sketch_table_and_roll_it_up(container, tmp_path_fac
     visits.write_text("user,site\n" + "".join(f"u{n},{'ab'[n % 2]}\n" for n in range(101)))
 
     job = staged(first, "JOB_TYPE_BATCH", *COMMAND, visits, "--item=user", "--by=site", f"--save={table}", "--")
-    assert combines(job) == {"SketchPerKey/Combine"}
+    assert shuffles(job, "SketchPerKey") == {"SketchPerKey/Group"}
     container.run(job)
     stored = {row["site"]: row["sketch"] for row in pq.read_table(table).to_pylist()}
     users = [f"u{n}" for n in range(101)]
