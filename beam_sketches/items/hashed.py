@@ -16,6 +16,8 @@ from beam_sketches.kernels import Bytes, Floats, Ints, Mask, Words
 # For each kind, the rows that are of it. None stands for every row that is not missing.
 KindRows: TypeAlias = dict[str, Mask | None]
 
+NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
 
 def _domain(name: bytes) -> int:
     return int.from_bytes(name, "little")
@@ -110,9 +112,9 @@ def pairs(first: NDArray[Any], second: NDArray[Any], seed: int, kind: str) -> Ha
 
 
 def times(ticks: Ints, unit: str, seed: int, kind: str) -> Hashed:
-    per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
+    per_second = 10**9 // NANOS_IN[unit]
     seconds = ticks // per_second
-    return pairs(seconds, (ticks - seconds * per_second) * (10**9 // per_second), seed, kind)
+    return pairs(seconds, (ticks - seconds * per_second) * NANOS_IN[unit], seed, kind)
 
 
 def uuids(halves: Words, seed: int) -> Hashed:

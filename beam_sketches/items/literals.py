@@ -19,10 +19,10 @@ import pyarrow as pa
 
 from beam_sketches.errors import SketchError
 from beam_sketches.items import kinds
+from beam_sketches.items.hashed import NANOS_IN
 from beam_sketches.items.values import check_item, is_named, nanoseconds, time_kind
 
 _AS_THEY_ARE = frozenset({int, str, bool, bytes, type(None), datetime.date, datetime.datetime, uuid.UUID})
-_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _DAY_ZERO = datetime.date(1970, 1, 1).toordinal()
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
@@ -80,7 +80,7 @@ def _dump(value: Any) -> Any:
 
 def _dump_arrow(value: Any) -> Any:
     if value.is_valid and pa.types.is_timestamp(value.type):
-        return {kinds.INSTANT if value.type.tz else kinds.DATETIME: value.value * _NANOS[value.type.unit]}
+        return {kinds.INSTANT if value.type.tz else kinds.DATETIME: value.value * NANOS_IN[value.type.unit]}
     if value.is_valid and pa.types.is_date(value.type):
         return {kinds.DATE: value.value // (86_400_000 if pa.types.is_date64(value.type) else 1)}
     return _dump(value.as_py())
@@ -93,8 +93,8 @@ def _dump_numpy(value: Any) -> Any:
             return None
         if unit in "YMWD":
             return {kinds.DATE: int(value.astype("M8[D]").view(np.int64))}
-        unit = unit if unit in _NANOS else "s"
-        return {kinds.DATETIME: int(value.astype(f"M8[{unit}]").view(np.int64)) * _NANOS[unit]}
+        unit = unit if unit in NANOS_IN else "s"
+        return {kinds.DATETIME: int(value.astype(f"M8[{unit}]").view(np.int64)) * NANOS_IN[unit]}
     if isinstance(value, np.longdouble):
         if not np.isfinite(value):
             return _dump(float(value))
@@ -119,8 +119,8 @@ def _load_date(days: int) -> Any:
 
 def _load_time(nanos: int, zone: datetime.tzinfo | None) -> Any:
     """A datetime; where that cannot hold the value, a pandas Timestamp or else an Arrow scalar."""
-    unit = next(unit for unit, size in _NANOS.items() if nanos % size == 0)
-    ticks = nanos // _NANOS[unit]
+    unit = next(unit for unit, size in NANOS_IN.items() if nanos % size == 0)
+    ticks = nanos // NANOS_IN[unit]
     if not -(2**63) <= ticks < 2**63:
         raise SketchError(f"the time {nanos:,} ns from 1970 does not fit 64 bits of {unit}. Round it to a coarser unit")
     scalar = pa.scalar(ticks, pa.timestamp(unit, zone))

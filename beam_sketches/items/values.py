@@ -109,7 +109,7 @@ def nanoseconds(value: Any) -> int:
     if not isinstance(value, datetime.datetime):
         return int(value.nanos if hasattr(value, "nanos") else value.micros * 1000)
     if hasattr(value, "asm8"):  # pandas, whose range and precision are not those of datetime
-        return int(value.asm8.view("i8")) * {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[value.unit]  # type: ignore[attr-defined]
+        return int(value.asm8.view("i8")) * hashed.NANOS_IN[value.unit]  # type: ignore[attr-defined]
     since = value - (EPOCH if value.utcoffset() is None else UTC_EPOCH)
     return (since.days * 86_400 + since.seconds) * 10**9 + since.microseconds * 1000
 

@@ -15,6 +15,7 @@ from apache_beam.transforms.window import FixedWindows, SlidingWindows
 
 from beam_sketches.errors import SketchError
 from beam_sketches.items.arrow import fixed_width
+from beam_sketches.items.hashed import NANOS_IN
 from beam_sketches.items.literals import plain
 from beam_sketches.items.values import nanoseconds
 from beam_sketches.kernels import Ints
@@ -88,10 +89,7 @@ def times_of(column: Any) -> Ints:
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(column.type):
-        ticks, per_second = (
-            fixed_width(column, np.int64),
-            {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[column.type.unit],
-        )
+        ticks, per_second = (fixed_width(column, np.int64), 10**9 // NANOS_IN[column.type.unit])
     elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         ticks, per_second = column.to_numpy(), 1
     else:
