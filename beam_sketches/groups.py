@@ -6,25 +6,25 @@ groups them, so Python does work for each key, and never for each row.
 
 from __future__ import annotations
 
-import collections
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Generic
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_sketches import small
 from beam_sketches.accumulator import Accumulator
 from beam_sketches.items.batches import ARRAY_ROWS, UNWEIGHTED, Batch, Sources, make_batch, select
 from beam_sketches.items.columns import Column, size_of
 from beam_sketches.items.kinds import NO_KINDS, Kinds
-from beam_sketches.items.values import pack_integers
 from beam_sketches.items.weights import MAX_TOTAL, total_of
 from beam_sketches.kernels import Ints, OutInts, OutWords, Words, kernel, u64
+from beam_sketches.numbering import Numbering
 from beam_sketches.protocols import S, Spec
 
 MAX_BYTES = 256 << 20  # half for the rows that wait, half for the accumulators and the keys
-_KEY_BYTES = 128
+RANGES_AT_A_TIME = 4096
 _MIN_WAITING = 1 << 17
 _WAITING_PER_KEY = 4096  # rows over which a key's cost in Python is spread
 
@@ -42,19 +42,23 @@ class Groups(Generic[S]):
     def __init__(self, spec: Spec[S], observer: Callable[[int, int], None] | None = None) -> None:
         self._spec = spec
         self._observer = observer
-        self._numbers: dict[Hashable, int] = collections.defaultdict(itertools.count().__next__)
+        self._numbering = Numbering()
+        self._numbers = self._numbering.numbers
         self._accumulators: dict[int, Accumulator[S]] = {}
         self._accumulated_bytes = 0
         self._waiting: list[tuple[Ints, Batch]] = []
         self._waiting_rows = self._waiting_bytes = 0
 
+    def __len__(self) -> int:
+        return len(self._numbers)
+
     @property
     def is_full(self) -> bool:
-        return max(self._waiting_bytes, self._accumulated_bytes + _KEY_BYTES * len(self._numbers)) > MAX_BYTES // 2
+        return max(self._waiting_bytes, self._accumulated_bytes + self._numbering.nbytes) > MAX_BYTES // 2
 
     def number(self, keys: Iterable[Hashable]) -> Ints:
         """The number of each key. Every key named here gets a sketch, also if all its items are missing."""
-        return pack_integers(list(map(self._numbers.__getitem__, keys)))
+        return self._numbering.of(keys)
 
     def add_rows(self, numbers: Ints, items: Column, weights: Column | None) -> None:
         """Add a column of items, each to the key whose number stands in its row."""
@@ -64,19 +68,30 @@ class Groups(Generic[S]):
             batch = make_batch(column, None if weights is None else weights[rows], self._spec.item_seed)
             if self._observer:
                 self._observer(len(batch.hashes), batch.missing)
-            if self._spec.keeps_values:
-                self._waiting_bytes += size_of(column)
-            else:
-                batch = batch._replace(values=_no_values)
-            self._waiting.append((numbers[rows] if batch.kept is None else select(numbers[rows], batch.kept), batch))
-            self._waiting_rows += len(column)
-            self._waiting_bytes += 16 * len(column) + batch.weights.nbytes + 1024
-            per_key = self._waiting_rows // len(self._numbers)
-            # Rows of very many keys would not shrink in accumulators. They wait, to be drained as small sketches.
-            if (self._waiting_rows >= _MIN_WAITING and per_key >= _WAITING_PER_KEY) or (
-                self._waiting_bytes > MAX_BYTES // 2 and per_key >= small.MAX_ROWS
-            ):
-                self._accumulate()
+            self.add_hashed(numbers[rows] if batch.kept is None else select(numbers[rows], batch.kept), batch, column)
+
+    def add_hashed(self, numbers: Ints, batch: Batch, column: Column) -> None:
+        """Add rows that are hashed already. `column` is what holds their values."""
+        if self._spec.keeps_values:
+            self._waiting_bytes += size_of(column)
+        else:
+            batch = batch._replace(values=_no_values)
+        self._waiting.append((numbers, batch))
+        self._waiting_rows += max(len(numbers), len(column))
+        self._waiting_bytes += 16 * max(len(numbers), len(column)) + batch.weights.nbytes + 1024
+        per_key = self._waiting_rows // len(self._numbers)
+        # Rows of very many keys would not shrink in accumulators. They wait, to be drained as small sketches.
+        if (self._waiting_rows >= _MIN_WAITING and per_key >= _WAITING_PER_KEY) or (
+            self._waiting_bytes > MAX_BYTES // 2 and per_key >= small.MAX_ROWS
+        ):
+            self._accumulate()
+
+    def add_sketch(self, key: Hashable, sketch: S) -> None:
+        """Add a sketch of a part of the key's stream."""
+        accumulator = self._accumulator(self._numbers[key])
+        self._accumulated_bytes -= accumulator.nbytes
+        accumulator.absorb(sketch)
+        self._accumulated_bytes += accumulator.nbytes
 
     def add_to_key(self, key: Hashable, items: Any, weights: Any = 1) -> None:
         """Add a list or an array of items to one key, with a weight for each or one for all."""
@@ -89,24 +104,31 @@ class Groups(Generic[S]):
 
     def drain(self) -> Iterator[tuple[Any, S]]:
         """Each key with its sketch."""
-        keys = list(self._numbers)
-        if not self._waiting:
-            yield from ((key, self._accumulator(number).result()) for number, key in enumerate(keys))
+        if not self._waiting:  # a stream has many small bundles, and sorting nothing would double their cost
+            yield from ((key, self._accumulator(number).result()) for key, number in self._numbers.items())
             return
+        large, small_keys, ranges = self.split()
+        yield from large
+        for start in range(0, len(small_keys), RANGES_AT_A_TIME):
+            some = slice(start, start + RANGES_AT_A_TIME)
+            yield from zip(small_keys[some], ranges.pick(some).sketches(self._spec), strict=True)
+
+    def split(self) -> tuple[Iterator[tuple[Any, S]], list[Any], small.Ranges]:
+        """Drain in two parts: the keys with many rows, each with its sketch; then the other keys and their rows."""
+        keys = list(self._numbers)
         rows, bounds, kinds = self._sort()
         is_small = np.diff(bounds) <= (small.limit(self._spec) if rows.total <= MAX_TOTAL else -1)
         is_small[list(self._accumulators)] = False
-        for number in (~is_small).nonzero()[0].tolist():
-            accumulator = self._accumulator(number)
-            accumulator.take(_slice(rows, int(bounds[number]), int(bounds[number + 1]), kinds[number]))
-            yield keys[number], self._accumulators.pop(number).result()
-        numbers = is_small.nonzero()[0]
-        for start in range(0, len(numbers), 4096):
-            some = numbers[start : start + 4096]
-            sketches = small.sketches(
-                self._spec, rows, bounds[some], bounds[some + 1], map(kinds.__getitem__, some.tolist())
-            )
-            yield from zip(map(keys.__getitem__, some.tolist()), sketches, strict=True)
+
+        def large() -> Iterator[tuple[Any, S]]:
+            for number in (~is_small).nonzero()[0].tolist():
+                accumulator = self._accumulator(number)
+                if bounds[number] < bounds[number + 1]:
+                    accumulator.take(_slice(rows, int(bounds[number]), int(bounds[number + 1]), kinds[number]))
+                yield keys[number], self._accumulators.pop(number).result()
+
+        ranges = small.Ranges(rows, bounds[:-1], bounds[1:], kinds).pick(is_small.nonzero()[0])
+        return large(), list(itertools.compress(keys, is_small.tobytes())), ranges
 
     def _accumulator(self, number: int) -> Accumulator[S]:
         accumulator = self._accumulators.get(number)
@@ -122,7 +144,7 @@ class Groups(Generic[S]):
                 self._accumulator(number).take(_slice(rows, start, end, kinds[number]))
         self._accumulated_bytes = sum(accumulator.nbytes for accumulator in self._accumulators.values())
 
-    def _sort(self) -> tuple[Batch, Ints, list[Kinds]]:
+    def _sort(self) -> tuple[Batch, Ints, NDArray[Any]]:
         """Take the waiting rows: as one batch in order of key, with each key's bounds and kinds."""
         waiting, self._waiting = self._waiting, []
         self._waiting_rows = self._waiting_bytes = 0
@@ -163,19 +185,19 @@ def _slice(rows: Batch, start: int, end: int, kinds: Kinds) -> Batch:
     return Batch(rows.hashes[start:end], weights, total, dict.fromkeys(kinds), lambda some: rows.values(some + start))
 
 
-def _kinds_by_key(waiting: list[tuple[Ints, Batch]], bounds: Ints) -> list[Kinds]:
+def _kinds_by_key(waiting: list[tuple[Ints, Batch]], bounds: Ints) -> NDArray[Any]:
     """Each key has only the kinds of its own rows, or its bytes would depend on its neighbours."""
     labels = frozenset().union(*(batch.kinds for _, batch in waiting))
     sizes = np.diff(bounds)
     if all(b.kinds.keys() == labels and all(m is None for m in b.kinds.values()) for _, b in waiting if b.kinds):
-        return [labels if size else NO_KINDS for size in sizes.tolist()]
+        return np.array([NO_KINDS, labels])[np.minimum(sizes, 1)]
     has = {label: np.zeros(len(sizes), np.bool_) for label in labels}
     for numbers, batch in waiting:
         for label, mask in batch.kinds.items():
             has[label][numbers if mask is None else numbers[mask]] = True
     patterns = list(zip(*(column.tolist() for column in has.values()), strict=True))
     kinds = {pattern: frozenset(itertools.compress(has, pattern)) for pattern in set(patterns)}
-    return list(map(kinds.__getitem__, patterns))
+    return np.fromiter(map(kinds.__getitem__, patterns), object, len(patterns))
 
 
 @kernel

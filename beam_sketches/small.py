@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_sketches.items.batches import Batch
-from beam_sketches.items.kinds import NO_KINDS, Kinds
+from beam_sketches.items.kinds import NO_KINDS
 from beam_sketches.kernels import Ints, OutInts, OutWords, Words, kernel
 
 if TYPE_CHECKING:
@@ -31,25 +31,42 @@ def empty(spec: Spec[S]) -> S:
 
 def sketch(spec: Spec[S], batch: Batch) -> S:
     bounds = np.array((0, len(batch.hashes)))
-    return next(sketches(spec, batch, bounds[:1], bounds[1:], [frozenset(batch.kinds)]))
+    return next(Ranges(batch, bounds[:1], bounds[1:], np.array([frozenset(batch.kinds)])).sketches(spec))
 
 
-def sketches(spec: Spec[S], batch: Batch, starts: Ints, ends: Ints, kinds: Iterable[Kinds]) -> Iterator[S]:
-    """A sketch for each range of rows. None is longer than `limit(spec)` or weighs more than an int64 holds."""
-    hashes, weights, rows, stops, totals = _sum_groups(spec.rehash(batch.hashes), batch.weights, starts, ends)
-    hashes.setflags(write=False)
-    weights.setflags(write=False)
-    values = batch.values(rows) if spec.keeps_values else ()
-    exact, start = spec.exact, 0
-    if not spec.takes_weights:
-        for stop, its_kinds in zip(stops.tolist(), kinds, strict=False):
-            yield exact(hashes[start:stop], weights, values, its_kinds, 0)
+class Ranges(NamedTuple):
+    """Ranges of rows. None is longer than `limit(spec)` or weighs more than an int64 holds."""
+
+    rows: Batch
+    starts: Ints
+    ends: Ints
+    kinds: NDArray[Any]  # of each range
+
+    def pick(self, some: Ints | slice) -> Ranges:
+        return Ranges(self.rows, self.starts[some], self.ends[some], self.kinds[some])
+
+    def without_repeats(self) -> tuple[Words, Ints, Ints, Ints]:
+        """Range after range, the distinct hashes, their weights and a row for each. Then where each range stops."""
+        return _sum_groups(self.rows.hashes, self.rows.weights, self.starts, self.ends)[:4]
+
+    def sketches(self, spec: Spec[S]) -> Iterator[S]:
+        """A sketch for each range. The ranges rise."""
+        batch, first, last = self.rows, self.starts[0], self.ends[-1]
+        hashes, weights, rows, stops, totals = _sum_groups(
+            spec.rehash(batch.hashes[first:last]), batch.weights[first:last], self.starts - first, self.ends - first
+        )
+        hashes.setflags(write=False)
+        weights.setflags(write=False)
+        values = batch.values(rows + first) if spec.keeps_values else ()
+        exact, start = spec.exact, 0
+        if not spec.takes_weights:
+            for stop, kinds in zip(stops.tolist(), self.kinds, strict=True):
+                yield exact(hashes[start:stop], weights, values, kinds, 0)
+                start = stop
+            return
+        for stop, total, kinds in zip(stops.tolist(), totals.tolist(), self.kinds, strict=True):
+            yield exact(hashes[start:stop], weights[start:stop], values[start:stop], kinds, total)
             start = stop
-        return
-    for (start, stop), total, its_kinds in zip(
-        itertools.pairwise([0, *stops.tolist()]), totals.tolist(), kinds, strict=False
-    ):
-        yield exact(hashes[start:stop], weights[start:stop], values[start:stop], its_kinds, total)
 
 
 @kernel

@@ -14,7 +14,7 @@ from beam_sketches.items.values import PLAIN, check_item
 from beam_sketches.items.weights import one_weight
 from beam_sketches.protocols import Spec
 from beam_sketches.transforms import keys, metrics
-from beam_sketches.transforms.collector import Collector
+from beam_sketches.transforms.collector import Collector, drain
 from beam_sketches.transforms.fields import TABLES, Fields
 from beam_sketches.transforms.periods import time_of, times_of
 
@@ -41,12 +41,12 @@ class Extract(beam.DoFn):
                     check_item(item)
                 key = key if fields.key is None else keys.to_shuffle(field_key)
                 return [(key, (item, one_weight(weight)) if fields.weighted else item)]
-        return self._sketches(key, row)
+        return self._sketches(element)
 
-    def _sketches(self, key: Any, row: Any) -> Iterator[Any]:
+    def _sketches(self, element: Any) -> Iterator[Any]:
         collector = Collector(self._spec, self._fields, self.observer)
-        yield from map(self._keyed, collector.add(None, key, row) or ())
-        yield from map(self._keyed, collector.drain())
+        yield from map(self._keyed, drain(collector.add(None, element) or ()))
+        yield from map(self._keyed, drain(collector.take_all()))
 
     def _keyed(self, pair: Any) -> Any:
         return pair if self._fields.key is None else (keys.to_shuffle(pair[0]), pair[1])

@@ -20,8 +20,9 @@ TABLES = (pa.Table, pa.RecordBatch)
 
 def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
     """Plain unpacking would also take a string of two letters, or a row of two fields."""
-    if isinstance(element, (tuple, list)) and len(element) == 2:
-        return element[0], element[1]
+    match element:
+        case (first, second):
+            return first, second
     raise TypeError(
         f"expected a pair {shape}, not the {type(element).__name__} {repr(element)[:80]}. "
         "For rows and tables, name the fields with key=, item= and weight="
@@ -79,7 +80,7 @@ class Fields:
         return split_pair(element, "(key, item)") if self.is_paired else (None, element)
 
     def read(self, row: Any) -> tuple[Any, Any, Any]:
-        """The key field, the item and the weight of a single row."""
+        """The key field, the item and the weight of a single row. One that was not asked for means nothing."""
         try:
             reader = self._readers[type(row)]
         except KeyError:
@@ -119,6 +120,9 @@ class Fields:
             if is_array(type(row)) or any(is_named(type(row), name, "DataFrame") for name in ("pandas", "polars")):
                 raise TypeError(f"a {type(row).__name__} is not a row. Pass it as a table: pyarrow.table(...)")
             self.require_names(_fields_of(row))
+        fields = [self.item if field is None else field for field in (self.key, self.item, self.weight)]
+        if all(isinstance(field, str) for field in fields):
+            return _getter(tuple(fields), row)  # type: ignore[arg-type]  # all three in one call, with no Python in it
         key = None if self.key is None else _getter(self.key, row)
         if self.weighted and self.weight is None:
             return lambda row: (key and key(row), *split_pair(row, "(item, weight)"))

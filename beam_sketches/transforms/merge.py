@@ -14,6 +14,7 @@ from beam_sketches.transforms import keys, shuffle, windowing
 from beam_sketches.transforms.coders import AccumulatorCoder
 from beam_sketches.transforms.combine_fns import as_spec, describe
 from beam_sketches.transforms.fields import split_pair
+from beam_sketches.transforms.finish import Finish
 from beam_sketches.transforms.staging import ship_to_workers
 
 # The merge so far, and each different set of kinds among its sketches.
@@ -98,7 +99,7 @@ class MergeSketches:
         def expand(self, pcoll: Any) -> Any:
             pairs = pcoll | "OneKey" >> beam.Map(_with_no_key).with_output_types(typehints.KV[Any, Any])
             merged = self._combine(pcoll, shuffle.with_empty_part(pairs, self.spec), is_global=True)
-            return merged | "DropKey" >> beam.Values().with_output_types(self.spec.sketch_type)
+            return merged | "Finish" >> beam.ParDo(Finish(per_key=False)).with_output_types(self.spec.sketch_type)
 
     class PerKey(_Merge):
         """`(key, sketch)` pairs -> one for each key."""
@@ -109,7 +110,11 @@ class MergeSketches:
             by_value = key_type in (Any, typehints.Any)
             pairs = pcoll | "Pairs" >> beam.Map(_as_pair, by_value).with_output_types(typehints.KV[key_type, Any])
             merged = self._combine(pcoll, pairs, is_global=False)
-            return shuffle.restore_keys(merged) if by_value else merged
+            if not by_value:
+                return merged
+            return merged | "Finish" >> beam.ParDo(Finish(per_key=True, by_value=True)).with_output_types(
+                merged.element_type
+            )
 
 
 def _with_no_key(sketch: Any) -> Any:

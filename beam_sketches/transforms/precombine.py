@@ -5,7 +5,8 @@ bounded number of bytes. There is one for each way of finding an element's windo
 `process`, and every call inside it, is paid for by each element.
 """
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -13,11 +14,10 @@ from apache_beam.transforms.window import GlobalWindow, GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
-from beam_sketches.items.values import PLAIN
 from beam_sketches.protocols import Spec
 from beam_sketches.transforms import keys, metrics
-from beam_sketches.transforms.collector import Collector
-from beam_sketches.transforms.fields import TABLES, Fields, split_pair
+from beam_sketches.transforms.collector import MAY_WAIT, Collector, Full, drain
+from beam_sketches.transforms.fields import TABLES, Fields
 from beam_sketches.transforms.periods import Periods, time_of
 
 _GLOBAL = (GlobalWindow(),)
@@ -33,28 +33,11 @@ class _PreCombine(beam.DoFn):
 
     def start_bundle(self) -> None:
         self._collector = Collector(self._spec, self._fields, metrics.report, self.slotted)
-        self._keys, self._items = self._collector.keys, self._collector.items
-        self._limit = self._collector.limit
-        self._is_bare, self._is_paired = self._fields.is_bare, self._fields.is_paired
 
     def finish_bundle(self) -> Any:
-        return self._output(self._collector.drain())
+        return self._output(self._collector.take_all())
 
-    def _add(self, slot: Any, element: Any) -> Any:
-        key, row = split_pair(element, "(key, item)") if self._is_paired else (None, element)
-        if self._is_bare and type(row) in PLAIN:
-            self._keys.append((slot, key) if self.slotted else key)
-            self._items.append(row)
-            return self._flush() if len(self._items) >= self._limit else None
-        drained = self._collector.add(slot, key, row)
-        return drained and self._output(drained)
-
-    def _flush(self) -> Any:
-        drained = self._collector.flush()
-        self._limit = self._collector.limit
-        return drained and self._output(drained)
-
-    def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
+    def _output(self, full: Full) -> Iterator[Any]:
         raise NotImplementedError
 
     def _key(self, key: Any) -> Any:
@@ -62,35 +45,71 @@ class _PreCombine(beam.DoFn):
 
 
 class InGlobalWindow(_PreCombine):
-    def process(self, element: Any) -> Any:
-        return self._add(None, element)
+    """Gives `(key, sketch)` pairs, or what `pack` makes of the groups.
 
-    def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
-        if self._fields.key is not None:
-            drained = ((keys.to_shuffle(key), sketch) for key, sketch in drained)
+    `process` is the `send` of a running generator. That keeps its variables from one element to the next, and
+    resuming it costs half of what a method does. An error ends it, and Beam never reuses a `DoFn` that has raised.
+    """
+
+    def __init__(self, spec: Spec[Any], fields: Fields, pack: Callable[[Any], Iterator[Any]] | None = None) -> None:
+        super().__init__(spec, fields)
+        self._pack = pack
+        self._collector = collector = Collector(spec, fields, metrics.report)
+        loop = self._rows if not fields.is_bare else self._pairs if fields.per_key else self._items
+        self.process = loop(collector).send
+        self.process(None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InGlobalWindow, (self._spec, self._fields, self._pack)
+
+    def _process_argspec_fn(self) -> Any:
+        return _takes_an_element  # Beam's runtime type check would pickle `process` to learn this
+
+    def start_bundle(self) -> None:
+        """The last bundle has left the collector empty."""
+
+    # Every bytecode in the inner loops shows in a job's time. The element that fills the buffer leaves them too.
+
+    def _items(self, collector: Collector) -> Generator[Any, Any, None]:
+        items, may_wait = collector.items, MAY_WAIT
+        element = yield
+        while True:
+            for _ in itertools.repeat(None, collector.limit - len(items) - 1):
+                if type(element) not in may_wait:
+                    break
+                items.append(element)
+                element = yield
+            element = yield (full := collector.add(None, element)) and self._output(full)
+
+    def _pairs(self, collector: Collector) -> Generator[Any, Any, None]:
+        keys, items, may_wait = collector.keys, collector.items, MAY_WAIT
+        element = yield
+        while True:
+            for _ in itertools.repeat(None, collector.limit - len(items) - 1):
+                match element:
+                    case (key, item) if type(item) in may_wait:
+                        keys.append(key)
+                        items.append(item)
+                        element = yield
+                    case _:
+                        break
+            element = yield (full := collector.add(None, element)) and self._output(full)
+
+    def _rows(self, collector: Collector) -> Generator[Any, Any, None]:
+        element = yield
+        while True:
+            element = yield (full := collector.add(None, element)) and self._output(full)
+
+    def _output(self, full: Full) -> Iterator[Any]:
         # Not a plain iterator: Beam's runtime type check would use that up, and then emit nothing.
-        yield from map(GlobalWindows.windowed_value_at_end_of_window(None).with_value, drained)
+        at_end = GlobalWindows.windowed_value_at_end_of_window(None).with_value
+        for groups in full:
+            pairs = self._pack(groups) if self._pack else ((self._key(key), sketch) for key, sketch in groups.drain())
+            yield from map(at_end, pairs)
 
 
-class ItemsInGlobalWindow(InGlobalWindow):
-    def process(self, element: Any) -> Any:
-        if type(element) not in PLAIN:
-            return self._add(None, element)
-        items = self._items
-        items.append(element)
-        return self._flush() if len(items) >= self._limit else None
-
-
-class PairsInGlobalWindow(InGlobalWindow):
-    def process(self, element: Any) -> Any:
-        if type(element) is tuple and len(element) == 2:
-            key, item = element
-            if type(item) in PLAIN:
-                items = self._items
-                items.append(item)
-                self._keys.append(key)
-                return self._flush() if len(items) >= self._limit else None
-        return self._add(None, element)
+def _takes_an_element(element: Any) -> None:
+    pass
 
 
 class InGivenWindows(_PreCombine):
@@ -110,15 +129,16 @@ class InGivenWindows(_PreCombine):
             if not windows:  # a WindowFn may assign none
                 return ()
             self._windows, self._slot = windows, self._slots.setdefault(windows, len(self._slots))
-        return self._add(self._slot, element)
+        full = self._collector.add(self._slot, element)
+        return full and self._output(full)
 
     def finish_bundle(self) -> Any:
         for wrapped in super().finish_bundle():
             yield WindowedValue(wrapped, wrapped[0].max_timestamp(), wrapped[:1])
 
-    def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
+    def _output(self, full: Full) -> Iterator[Any]:
         windows: list[Any] = []
-        for (slot, key), sketch in drained:
+        for (slot, key), sketch in drain(full):
             windows = windows or list(self._slots)
             yield self._windows[0], windows[slot], self._key(key), sketch
 
@@ -156,9 +176,10 @@ class InPeriods(_PreCombine):
             micros = time_of(self._fields.read_time(row))
         if not self._span[0] <= micros < self._span[1]:
             self._span = self._periods.span(micros)
-        return self._add(self._span, element)
+        full = self._collector.add(self._span, element)
+        return full and self._output(full)
 
-    def _output(self, drained: Iterable[Any]) -> Iterator[Any]:
-        for ((start, end), key), sketch in drained:
+    def _output(self, full: Full) -> Iterator[Any]:
+        for ((start, end), key), sketch in drain(full):
             # The last millisecond: runners keep no finer times, and no element's time moves backwards.
             yield WindowedValue((self._key(key), sketch), Timestamp(micros=max(start, end - 1000)), _GLOBAL)

@@ -1,108 +1,77 @@
 """`CombinePerKey` for a batch job, with many keys to a shuffled element.
 
 Beam spends about 10 µs on each key that it groups, which is most of the cost when keys have few items. Here it
-groups shards of keys. A key's shard follows from its encoded bytes, so keys meet just as in a `GroupByKey`.
+groups the packs of a shard, and the keys are grouped in `Groups`.
 """
 
-import collections
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
 from apache_beam import typehints
-from apache_beam.transforms.window import GlobalWindows
 
-from beam_sketches import wire
+from beam_sketches.groups import Groups
+from beam_sketches.transforms.combine_fns import describe
+from beam_sketches.transforms.finish import Finish
+from beam_sketches.transforms.packs import Pack, Packing
 
-SHARDS = 4096
-_PACKING_BYTES = 32 << 20
-_MERGING_BYTES = 256 << 20
-
-
-def combine(pairs: Any, fn: Any) -> Any:
-    """`(key, sketch)` pairs under the default windowing -> one for each key."""
-    key_type, _ = pairs.element_type.tuple_types
-    key_coder = beam.coders.registry.get_coder(key_type).as_deterministic_coder("the keys of a sketch")
-    return (
-        pairs
-        | "Pack" >> beam.ParDo(_Pack(key_coder)).with_output_types(typehints.KV[int, typehints.List[bytes]])
-        | "Group" >> beam.GroupByKey()
-        | "Combine" >> beam.ParDo(_Combine(key_coder, fn)).with_output_types(pairs.element_type)
-    )
+PACKS = typehints.KV[int, typehints.List[bytes]]
+_UNPACKING_BYTES = 2 << 20
 
 
-class _Pack(beam.DoFn):
-    """Gives `(shard, [key, sketch, key, sketch, ...])`, all as bytes."""
+class Combine(beam.DoFn):
+    """`(shard, packs)` -> a result for each key. Small shards wait, to share the cost of grouping."""
 
-    def __init__(self, key_coder: Any) -> None:
+    def __init__(self, packing: Packing, finish: Finish) -> None:
         super().__init__()
-        self._key_coder = key_coder
+        self._packing = packing
+        self._finish = finish
 
     def start_bundle(self) -> None:
-        self._encode = self._key_coder.get_impl().encode
-        self._shards: dict[int, list[bytes]] = collections.defaultdict(list)
+        self._waiting: list[Pack] = []
         self._size = 0
 
-    def process(self, pair: Any) -> Any:
-        key, message = self._encode(pair[0]), wire.pack(pair[1])
-        self._shards[zlib.crc32(key) % SHARDS] += key, message
-        self._size += len(key) + len(message) + 100
-        return self.finish_bundle() if self._size > _PACKING_BYTES else None
+    def process(self, shard: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
+        self._pane = value.with_value(None)
+        packs, size = next(_lots(shard[1]))
+        if size >= _UNPACKING_BYTES:  # there may be more, and more than fits in memory
+            return self._results(shard[1])
+        self._waiting += packs
+        self._size += size
+        return self.finish_bundle() if self._size >= _UNPACKING_BYTES else None
 
-    def finish_bundle(self) -> Any:
-        shards = self._shards
+    def finish_bundle(self) -> Iterator[Any]:
+        packs = self._waiting
         self.start_bundle()
-        return list(map(GlobalWindows.windowed_value_at_end_of_window, shards.items()))
-
-
-class _Combine(beam.DoFn):
-    def __init__(self, key_coder: Any, fn: Any) -> None:
-        super().__init__()
-        self._key_coder = key_coder
-        self._fn = fn
-
-    def process(self, shard: Any) -> Any:
-        decode, beyond = self._key_coder.get_impl().decode, None
-        while True:
-            merged, beyond = self._merge(shard[1], beyond)
-            for key, held in merged.items():
-                yield decode(key), wire.unpack(held) if type(held) is bytes else self._fn.extract_output(held)
-            if beyond is None:
-                return
-
-    def _merge(self, packs: Iterable[list[bytes]], first: bytes | None) -> tuple[dict[bytes, Any], bytes | None]:
-        """Merge the keys from `first` up, as many as fit in memory. Also returns the first that did not fit.
-
-        A key holds its one message, or once it has more an accumulator.
-        """
-        merged: dict[bytes, Any] = {}
-        size, beyond = 0, None
-        for key, message in _entries(packs):
-            if (first is not None and key < first) or (beyond is not None and key >= beyond):
-                continue
-            held = merged.get(key)
-            if held is None:
-                merged[key] = message
-                size += _size(message)
-            else:
-                size -= _size(held)
-                if type(held) is bytes:
-                    held = merged[key] = self._fn.add_input(self._fn.create_accumulator(), wire.unpack(held))
-                size += _size(self._fn.add_input(held, wire.unpack(message)))
-            if size > _MERGING_BYTES and len(merged) > 1:
-                later = sorted(merged)[len(merged) // 2 :]
-                size, beyond = size - sum(_size(merged.pop(key)) for key in later), later[0]
-        return merged, beyond
+        if packs:
+            yield from map(self._pane.with_value, self._results(packs))
 
     def display_data(self) -> Any:
-        return self._fn.display_data()
+        return describe(self._packing.spec)
+
+    def _results(self, packs: Iterable[Pack], parts: int = 1, part: int = 0) -> Iterator[Any]:
+        """Read the packs for one part of their keys. If that is too much for memory, read them again for each half."""
+        groups: Groups[Any] = Groups(self._packing.spec)
+        is_wanted = None if parts == 1 else lambda name: hash(name) % parts == part
+        for lot, _ in _lots(packs):
+            self._packing.unpack(lot, groups, is_wanted)
+            if groups.is_full and len(groups) > 1:
+                del groups, lot
+                for half in (part, part + parts):
+                    yield from self._results(packs, 2 * parts, half)
+                return
+        decode, result = self._packing.key_coder.get_impl().decode, self._finish.result
+        for name, sketch in groups.drain():
+            yield result(decode(name), sketch)
 
 
-def _entries(packs: Iterable[list[bytes]]) -> Iterator[tuple[bytes, bytes]]:
+def _lots(packs: Iterable[Pack]) -> Iterator[tuple[list[Pack], int]]:
+    """The packs, some at a time, with about the memory that they take."""
+    lot, size = [], 0
     for pack in packs:
-        yield from zip(pack[0::2], pack[1::2], strict=True)
-
-
-def _size(held: Any) -> int:
-    return 200 + (len(held) if type(held) is bytes else int(held.nbytes))
+        lot.append(pack)
+        size += sum(map(len, pack)) + 50 * len(pack)
+        if size >= _UNPACKING_BYTES:
+            yield lot, size
+            lot, size = [], 0
+    yield lot, size

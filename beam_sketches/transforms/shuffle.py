@@ -10,7 +10,7 @@ from apache_beam.options.pipeline_options import DirectOptions
 
 from beam_sketches import checks
 from beam_sketches.protocols import Spec
-from beam_sketches.transforms import keys, windowing
+from beam_sketches.transforms import windowing
 
 _LOGGER = logging.getLogger("beam_sketches")
 
@@ -59,15 +59,6 @@ def combine(pairs: Any, fn: Any, fanout: int | None, is_global: bool) -> Any:
         | "Unshard" >> beam.Map(_unshard).with_output_types(typehints.KV[key_type, Any])
         | "Combine" >> beam.CombinePerKey(_FromAccumulators(fn))
     )
-
-
-def restore_keys(pairs: Any) -> Any:
-    """Undo `keys.to_shuffle`."""
-    return pairs | "RestoreKeys" >> beam.Map(_restore_key).with_output_types(pairs.element_type)
-
-
-def _restore_key(pair: Any) -> Any:
-    return keys.from_shuffle(pair[0]), pair[1]
 
 
 def _has_one_worker(pipeline: Any) -> bool:

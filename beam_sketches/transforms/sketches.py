@@ -2,14 +2,10 @@
 
 from typing import Any
 
-import apache_beam as beam
-from apache_beam import typehints
-
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.kmv.spec import Kmv
 from beam_sketches.top_items.spec import TopItems
 from beam_sketches.transforms.combine_fns import DEFAULT_COUNT_MIN, DEFAULT_KMV, DEFAULT_TOP_ITEMS
-from beam_sketches.transforms.shuffle import key_type_of
 from beam_sketches.transforms.sketching import SketchGlobally, SketchPerKey
 
 
@@ -64,26 +60,20 @@ class SketchTopItems:
         """Keyed elements -> `(key, TopItemsSketch)`."""
 
 
+def _count(sketch: Any) -> int:
+    return round(sketch.value)  # type: ignore[no-any-return]
+
+
+class _Count:
+    answer_type: type[Any] | None = int
+    answer: Any = staticmethod(_count)
+
+
 class CountDistinct:
     """`SketchDistinct`, giving just the estimate as an `int`. It replaces `ApproximateUnique`."""
 
-    class Globally(SketchDistinct.Globally):
+    class Globally(_Count, SketchDistinct.Globally):
         """Elements -> `int`."""
 
-        def _finish(self, sketches: Any) -> Any:
-            return sketches | "Estimate" >> beam.Map(_count).with_output_types(int)
-
-    class PerKey(SketchDistinct.PerKey):
+    class PerKey(_Count, SketchDistinct.PerKey):
         """Keyed elements -> `(key, int)`."""
-
-        def _finish(self, sketches: Any) -> Any:
-            counts = typehints.KV[key_type_of(sketches), int]
-            return sketches | "Estimate" >> beam.Map(_count_of_key).with_output_types(counts)
-
-
-def _count(sketch: Any) -> Any:
-    return round(sketch.value)
-
-
-def _count_of_key(pair: Any) -> Any:
-    return pair[0], round(pair[1].value)

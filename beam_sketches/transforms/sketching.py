@@ -5,6 +5,7 @@ Every route keeps one rule: a pane's sketch holds exactly the elements that `Gro
 
 import copy
 import logging
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import apache_beam as beam
@@ -17,6 +18,8 @@ from beam_sketches.protocols import Spec
 from beam_sketches.transforms import elementwise, precombine, shards, shuffle, windowing
 from beam_sketches.transforms.combine_fns import PartsCombineFn, as_spec, describe
 from beam_sketches.transforms.fields import Field, Fields
+from beam_sketches.transforms.finish import Finish
+from beam_sketches.transforms.packs import Packing
 from beam_sketches.transforms.periods import Periods
 from beam_sketches.transforms.staging import ship_to_workers
 
@@ -33,6 +36,8 @@ class Outputs(NamedTuple):
 class Sketching(beam.PTransform):
     spec_type: type[Any] = Spec
     sketches_items = True  # panes upstream of this are items to it, not sketches
+    answer: Callable[[Any], Any] | None = None  # what to give in place of each sketch
+    answer_type: type[Any] | None = None
 
     def __init__(self, spec: Spec[Any], fields: Fields, window: Any, fanout: int | None) -> None:
         super().__init__()
@@ -68,28 +73,29 @@ class Sketching(beam.PTransform):
         self._require_known_fields(pcoll.element_type)
         key_type = shuffle.key_type_of(pcoll) if self._fields.is_paired else Any
         if self._exception_handling is None:
-            return self._finish(self._sketch(pcoll, key_type))
-        key_coder = beam.coders.registry.get_coder(key_type).as_deterministic_coder(self.label)
-        check = beam.ParDo(elementwise.Check(self.spec, self._fields, key_coder))
+            return self._sketch(pcoll, key_type)
+        check = beam.ParDo(elementwise.Check(self.spec, self._fields, self._key_coder(key_type)))
         good, bad = pcoll | "Check" >> check.with_exception_handling(**self._exception_handling)
-        return Outputs(self._finish(self._sketch(good, key_type)), bad)
-
-    def _finish(self, sketches: Any) -> Any:
-        return sketches
+        return Outputs(self._sketch(good, key_type), bad)
 
     def _sketch(self, pcoll: Any, key_type: Any) -> Any:
-        fields, sketch_type = self._fields, self.spec.sketch_type
+        fields, target = self._fields, self._windowing or pcoll.windowing
+        finish = Finish(fields.per_key, fields.key is not None, self.answer)
+        answer_type = self.answer_type or self.spec.sketch_type
+        output_type = typehints.KV[key_type, answer_type] if fields.per_key else answer_type
+        if fields.per_key and target.is_default() and not self._fanout:
+            packing = Packing(self.spec, self._key_coder(key_type), by_value=fields.key is not None)
+            do_fn = precombine.InGlobalWindow(self.spec, fields, packing.pack)
+            packs = self._windowed(pcoll) | "PreCombine" >> beam.ParDo(do_fn).with_output_types(shards.PACKS)
+            combine = beam.ParDo(shards.Combine(packing, finish)).with_output_types(output_type)
+            return packs | "Group" >> beam.GroupByKey() | "Combine" >> combine
+
         pairs = self._pairs(pcoll, key_type)
         if not fields.per_key:
             pairs = shuffle.with_empty_part(pairs, self.spec)
         fn = PartsCombineFn(self.spec, fields.weighted)
-        if fields.per_key and pairs.windowing.is_default() and not self._fanout:
-            combined = shards.combine(pairs, fn)
-        else:
-            combined = shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key)
-        if not fields.per_key:
-            return combined | "DropKey" >> beam.Values().with_output_types(sketch_type)
-        return combined if fields.key is None else shuffle.restore_keys(combined)
+        combined = shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key)
+        return combined | "Finish" >> beam.ParDo(finish).with_output_types(output_type) if finish.has_work else combined
 
     def _pairs(self, pcoll: Any, key_type: Any) -> Any:
         """`(key, item or sketch)` pairs in their final windows."""
@@ -102,15 +108,7 @@ class Sketching(beam.PTransform):
             in_periods = beam.ParDo(precombine.InPeriods(spec, fields, Periods(target.windowfn)))
             return pcoll | "PreCombine" >> in_periods.with_output_types(parts) | "Window" >> windowing.copy_of(target)
 
-        if self._windowing:
-            if target.windowfn != GlobalWindows():
-                _LOGGER.warning(
-                    "window= assigns each row by itself, which is slower, because %s.",
-                    obstacle or "the windows are not fixed, sliding or calendar windows",
-                )
-            if fields.time is not None:
-                pcoll = pcoll | "Stamp" >> beam.ParDo(elementwise.Stamp(fields))
-            pcoll = pcoll | "Window" >> windowing.copy_of(target)
+        pcoll = self._windowed(pcoll)
         if obstacle:
             return pcoll | "Extract" >> beam.ParDo(elementwise.Extract(spec, fields)).with_output_types(
                 typehints.KV[key_type, Any]
@@ -118,9 +116,24 @@ class Sketching(beam.PTransform):
         if target.windowfn != GlobalWindows():
             wrapped = pcoll | "PreCombine" >> beam.ParDo(precombine.InGivenWindows(spec, fields))
             return wrapped | "Unwrap" >> beam.ParDo(precombine.Unwrap()).with_output_types(parts)
-        bare = precombine.PairsInGlobalWindow if fields.per_key else precombine.ItemsInGlobalWindow
-        do_fn = (bare if fields.is_bare else precombine.InGlobalWindow)(spec, fields)
-        return pcoll | "PreCombine" >> beam.ParDo(do_fn).with_output_types(parts)
+        return pcoll | "PreCombine" >> beam.ParDo(precombine.InGlobalWindow(spec, fields)).with_output_types(parts)
+
+    def _windowed(self, pcoll: Any) -> Any:
+        """The elements in the windows of `window=`, assigned one by one."""
+        if not self._windowing:
+            return pcoll
+        if self._windowing.windowfn != GlobalWindows():
+            _LOGGER.warning(
+                "window= assigns each row by itself, which is slower, because %s.",
+                windowing.why_no_precombining(self._windowing)
+                or "the windows are not fixed, sliding or calendar windows",
+            )
+        if self._fields.time is not None:
+            pcoll = pcoll | "Stamp" >> beam.ParDo(elementwise.Stamp(self._fields))
+        return pcoll | "Window" >> windowing.copy_of(self._windowing)
+
+    def _key_coder(self, key_type: Any) -> Any:
+        return beam.coders.registry.get_coder(key_type).as_deterministic_coder(self.label)
 
     def _require_known_fields(self, element_type: Any) -> None:
         """Where the input has a schema, a wrong name is found before the pipeline runs."""

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from beam_sketches import CountMin, groups
-from beam_sketches.transforms import SketchFrequencies, shards
+from beam_sketches.transforms import SketchFrequencies, packs, shards
 from tests.transforms.running import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -58,8 +58,7 @@ def test_many_keys_that_each_grow_large_are_flushed_by_bytes():
 
 
 def test_a_shard_too_large_for_memory_is_merged_in_several_passes(monkeypatch):
-    for module, name, value in [(shards, "SHARDS", 2), (shards, "_MERGING_BYTES", 5000), (groups, "MAX_BYTES", 0)]:
+    for module, name, value in [(packs, "SHARDS", 2), (shards, "_UNPACKING_BYTES", 999), (groups, "MAX_BYTES", 0)]:
         monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(shards, "_PACKING_BYTES", 999)
     found = run([(item % 101, item) for item in range(20_000)], SketchFrequencies.PerKey())
     assert sorted(found) == [(key, CountMin().build(range(key, 20_000, 101))) for key in range(101)]

@@ -1,0 +1,26 @@
+"""The last step of a transform."""
+
+from collections.abc import Callable
+from typing import Any
+
+import apache_beam as beam
+
+from beam_sketches.transforms import keys
+
+
+class Finish(beam.DoFn):
+    """`(key, sketch)` -> what the caller gets: with no key or with the key as it came, the sketch or its `answer`."""
+
+    def __init__(self, per_key: bool, by_value: bool = False, answer: Callable[[Any], Any] | None = None) -> None:
+        super().__init__()
+        self._per_key = per_key
+        self._by_value = by_value  # whether the key went through `keys.to_shuffle`
+        self._answer = answer
+        self.has_work = by_value or answer is not None or not per_key
+
+    def process(self, pair: Any) -> Any:
+        return [self.result(*pair)]
+
+    def result(self, key: Any, sketch: Any) -> Any:
+        answer = self._answer(sketch) if self._answer else sketch
+        return (keys.from_shuffle(key) if self._by_value else key, answer) if self._per_key else answer
