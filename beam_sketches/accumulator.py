@@ -122,6 +122,16 @@ class Accumulator(Generic[S]):
             self._open().merge(sketch)
         self._note(sketch._kinds, sketch._total)
 
+    def absorb_all(self, sketches: list[S], their_kinds: Iterable[kinds.Kinds]) -> None:
+        if len(sketches) == 1:
+            self.absorb(sketches[0])
+            return
+        self.flush()
+        total = sum(sketch._total for sketch in sketches) if self.spec.takes_weights else 0
+        require_room(self._total + total)
+        self._open().merge_all(sketches)
+        self._note(kinds.NO_KINDS.union(*their_kinds), total)
+
     def take(self, batch: Batch) -> None:
         """Add rows that are hashed already."""
         self._take_all_or_none(iter([batch]))

@@ -2,13 +2,14 @@
 
 import struct
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from beam_sketches.errors import CorruptSketch
-from beam_sketches.kernels import Ints
+from beam_sketches.kernels import Cells
 
 VERSION = 1
 _HEAD = struct.Struct("<4sBI")
@@ -16,9 +17,11 @@ _CHECKSUM = struct.Struct("<I")
 _CELL_TYPES = {size: np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
 
 
-def frame(magic: bytes, *parts: bytes) -> bytes:
-    content = b"".join((_HEAD.pack(magic, VERSION, _HEAD.size + sum(map(len, parts)) + _CHECKSUM.size), *parts))
-    return content + _CHECKSUM.pack(zlib.crc32(content))
+def frame(magic: bytes, parts: Iterable[bytes], last: bytes | memoryview) -> bytes:
+    """The last part may be large, and is copied just once."""
+    body = b"".join(parts)
+    first = _HEAD.pack(magic, VERSION, _HEAD.size + len(body) + len(last) + _CHECKSUM.size) + body
+    return b"".join((first, last, _CHECKSUM.pack(zlib.crc32(last, zlib.crc32(first)))))
 
 
 def require_length(data: bytes, expected: int, at_least: bool = False) -> None:
@@ -37,7 +40,7 @@ def require(condition: Any, complaint: str) -> None:
         raise inconsistent(complaint)
 
 
-def narrowest(counts: Ints, bound: int) -> NDArray[Any]:
+def narrowest(counts: NDArray[Any], bound: int) -> Cells:
     """The counts in the smallest unsigned type that holds them; `bound` is no less than any of them."""
     largest = bound if bound < 2**8 else int(counts.max(initial=0))
     return counts.astype(_CELL_TYPES[1 if largest < 2**8 else 2 if largest < 2**16 else 4 if largest < 2**32 else 8])

@@ -23,6 +23,7 @@ Codes: TypeAlias = NDArray[np.uint32]
 Floats: TypeAlias = NDArray[np.float64]
 Bytes: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
+Cells: TypeAlias = NDArray[Any]  # unsigned integers of any size: see `cell_kernel`
 # A kernel may write to these.
 OutWords: TypeAlias = Words
 OutInts: TypeAlias = Ints
@@ -36,10 +37,11 @@ _ELEMENTS = {
     "Bytes": types.uint8,
     "Mask": types.boolean,
 }
+_reading = functools.partial(types.Array, ndim=1, layout="C", readonly=True)
 _TYPES = {
     "int": types.int64,
     "Word": types.uint64,
-    **{name: types.Array(element, 1, "C", readonly=True) for name, element in _ELEMENTS.items()},
+    **{name: _reading(element) for name, element in _ELEMENTS.items()},
     **{f"Out{name}": types.Array(element, 1, "C") for name, element in _ELEMENTS.items()},
 }
 _COMPILING = threading.Lock()
@@ -67,13 +69,19 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
+def cell_kernel(function: F) -> F:
+    """A kernel that starts with `Cells`, all of one size. It is compiled for each size that it meets."""
+    compiled = functools.cache(lambda dtype: _compile(function, Cells=_reading(numba.from_dtype(dtype))))
+    return cast(F, functools.wraps(function)(lambda cells, *others: compiled(cells.dtype)(cells, *others)))
+
+
 def inline(function: F) -> F:
     """Make `function` a part of the kernels that call it."""
     return cast(F, numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function))
 
 
-def _compile(function: Callable[..., Any]) -> Any:
-    signature = tuple(_TYPES[p.annotation] for p in inspect.signature(function).parameters.values())
+def _compile(function: Callable[..., Any], **more_types: Any) -> Any:
+    signature = tuple((_TYPES | more_types)[p.annotation] for p in inspect.signature(function).parameters.values())
     compiler = functools.partial(numba.njit, [signature], nogil=True, error_model="numpy")
     try:
         return compiler(cache=True)(function)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import abc
+import itertools
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -13,6 +15,8 @@ from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.kernels import Ints, Words
+
+_KINDS = operator.attrgetter("_kinds")
 
 
 class Sketch(abc.ABC):
@@ -78,6 +82,11 @@ class State(abc.ABC, Generic[S]):
     @abc.abstractmethod
     def merge(self, sketch: S) -> None: ...
 
+    def merge_all(self, sketches: Sequence[S]) -> None:
+        """`merge` for up to `Spec.merged_at_a_time` sketches, for a state that has a faster way."""
+        for sketch in sketches:
+            self.merge(sketch)
+
     @abc.abstractmethod
     def result(self, kinds: Kinds, total: int) -> S:
         """A sketch that shares nothing mutable with this state, whose later results do not change."""
@@ -112,11 +121,11 @@ class Spec(abc.ABC, Generic[S]):
         """The sketch of all that went into these sketches, or into the sketches in these bytes."""
         if isinstance(sketches, bytes | bytearray | memoryview | Sketch):
             raise TypeError("merge takes a collection of sketches. Put a single one in a list")
-        accumulator, seen = self.accumulator(), set[Kinds]()
-        for sketch in map(self.accept, sketches):
-            if sketch._kinds not in seen:
-                item_kinds.admit(seen, [sketch._kinds])
-            accumulator.absorb(sketch)
+        accumulator, seen, rest = self.accumulator(), set[Kinds](), map(self.accept, sketches)
+        while lot := list(itertools.islice(rest, self.merged_at_a_time)):
+            its_kinds = dict.fromkeys(map(_KINDS, lot))
+            item_kinds.admit(seen, its_kinds)
+            accumulator.absorb_all(lot, its_kinds)
         return accumulator.result()
 
     def accept(self, sketch: Any) -> S:
@@ -132,6 +141,10 @@ class Spec(abc.ABC, Generic[S]):
 
     def load(self, data: bytes | bytearray | memoryview) -> Sketch:
         return beam_sketches.from_bytes(data, family=self.family_in_use)
+
+    @property
+    def merged_at_a_time(self) -> int:
+        return 1
 
     @property
     def family_in_use(self) -> Any:

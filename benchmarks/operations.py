@@ -77,18 +77,23 @@ def count_min_operations():
     values, (item, count) = column.to_pylist(), data.heaviest(column)
     ours, peer = CountMin().build(column), peers.count_min(values, depth=7)
 
+    # Sketches of different data, too many for the CPU's caches, as in a real merge.
+    parts = [column[start : start + 100_000] for start in range(0, 400_000, 1000)]
+    our_parts = list(map(CountMin().build, parts)) * 25
+    their_parts = [peers.count_min(part.to_pylist(), depth=7) for part in parts] * 25
+
     def their_merge():
         merged = datasketches.count_min_sketch(7, 8192)
-        for _ in range(10_000):
-            merged.merge(peer)
+        for part in their_parts:
+            merged.merge(part)
         return merged.get_estimate(item)
 
     yield compare(
         "Merge 10,000 Count-Min sketches; each",
         10_000,
-        lambda: CountMin().merge([ours] * 10_000).query(item),
+        lambda: CountMin().merge(our_parts).query(item),
         {PEER: their_merge},
-        truth=10_000 * count,
+        truth=25 * sum(int((part.to_numpy() == item).sum()) for part in parts),
         goals={PEER: 2},
         unit="µs",
         rounds=3,

@@ -15,7 +15,7 @@ from beam_sketches.framing import require
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.weights import MAX_TOTAL
-from beam_sketches.kernels import Ints, Words, kernel
+from beam_sketches.kernels import Cells, Ints, Words, cell_kernel, kernel, u64
 
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin
@@ -26,17 +26,19 @@ _HEAD = struct.Struct("<BBBIIQI")  # flags, bytes a counter, depth, width, entri
 _NO_HASHES = np.empty(0, np.uint64)
 
 
-def write(spec: CountMin, hashes: Words | None, counts: Ints, kinds: Kinds, total: int) -> bytes:
+def write(spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> bytes:
     flags = (spec.seed is None) * _SAMPLED | bool(spec.fingerprint) * _CALLERS_FAMILY | (hashes is None) * _TABLE
     seeds = spec.row_seeds if spec.seed is None else (spec.seed,)
-    cells, labels = framing.narrowest(counts, total), item_kinds.encode(kinds)
+    cells, labels = counts if hashes is None else framing.narrowest(counts, total), item_kinds.encode(kinds)
     entries = _NO_HASHES if hashes is None else hashes
     head = _HEAD.pack(flags, cells.itemsize, spec.depth, spec.width, len(entries), total, len(labels))
     packed_seeds = struct.pack(f"<{len(seeds)}Q", *seeds)
-    return framing.frame(MAGIC, head, packed_seeds, spec.fingerprint, labels, entries.tobytes(), cells.tobytes())
+    return framing.frame(
+        MAGIC, (head, packed_seeds, spec.fingerprint, labels, entries.tobytes()), cells.view(np.uint8).data
+    )
 
 
-def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, Ints, Kinds, int]:
+def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, Ints | Cells, Kinds, int]:
     reader = framing.Reader(MAGIC, data)
     flags, cell_size, depth, width, entries, total, labels_size = reader.fields(_HEAD)
     require(flags < 2 * _TABLE and total <= MAX_TOTAL, "its flags or its total are out of range")
@@ -44,8 +46,10 @@ def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, In
     fingerprint = reader.raw(8) if flags & _CALLERS_FAMILY else b""
     kinds = item_kinds.decode(reader.raw(labels_size))
     hashes = reader.numbers(entries, 8).copy()  # the copy is aligned
-    counts = reader.numbers(width * depth if flags & _TABLE else entries, cell_size).astype(np.int64)
+    counts = reader.numbers(width * depth if flags & _TABLE else entries, cell_size)
     reader.finish()
+    # For a table, that is a copy, unless another writer took wider cells than it needed.
+    counts = framing.narrowest(counts, MAX_TOTAL) if flags & _TABLE else counts.astype(np.int64)
     counts.setflags(write=False)
 
     spec = _spec(width, depth, seeds, bool(flags & _SAMPLED))
@@ -54,11 +58,11 @@ def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, In
     if flags & _TABLE:
         require(not entries and total > spec.exact_limit, "it has a table where it should list its items")
         require(_rows_add_up(counts, width, total), "a row does not add up to its total")
-        return spec, None, counts.reshape(depth, width), kinds, total
+        return spec, None, counts, kinds, total
     require(entries <= spec.exact_limit, "it lists more items than its shape allows")
     require(_is_list(hashes, counts), "its hashes are out of order, or a weight is 0")
     require(
-        _rows_add_up(counts, entries, total) if entries else not total,
+        _rows_add_up(counts.view(np.uint64), entries, total) if entries else not total,
         "its weights do not add up to its total",
     )
     return spec, hashes, counts, kinds, total
@@ -86,15 +90,16 @@ def _with_family(spec: CountMin, family: Family | None, fingerprint: bytes) -> C
     return spec
 
 
-@kernel
-def _rows_add_up(counts: Ints, width: int, total: int) -> bool:
-    """Whether no count is negative and each `width` of them sum to `total`. Halves cannot overflow."""
+@cell_kernel
+def _rows_add_up(counts: Cells, width: int, total: int) -> bool:
+    """Whether each `width` of the counts sum to `total`. Halves cannot overflow."""
+    half, low_bits = u64(32), u64(0xFFFFFFFF)
     for start in range(0, len(counts), width):
         row = counts[start : start + width]
-        low = high = signs = 0
+        low = high = u64(0)
         for i in range(len(row)):
-            low, high, signs = low + (row[i] & 0xFFFFFFFF), high + (row[i] >> 32), signs | row[i]
-        if signs < 0 or high + (low >> 32) != total >> 32 or low & 0xFFFFFFFF != total & 0xFFFFFFFF:
+            low, high = low + (u64(row[i]) & low_bits), high + (u64(row[i]) >> half)
+        if high + (low >> half) != u64(total) >> half or low & low_bits != u64(total) & low_bits:
             return False
     return True
 

@@ -16,7 +16,7 @@ from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.batches import Batch, batches, make_batch
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.kernels import Ints, Words
+from beam_sketches.kernels import Cells, Ints, Words
 from beam_sketches.protocols import Sketch
 
 if TYPE_CHECKING:
@@ -32,15 +32,16 @@ class CountMinSketch(Sketch):
     ([4, 0], 5)
     """
 
-    __slots__ = ("_counts", "_hashes", "_sorted_counters", "_spec")
+    __slots__ = ("_counts", "_hashes", "_sorted_counters", "_spec", "_table")
 
-    def __init__(self, spec: CountMin, hashes: Words | None, counts: Ints, kinds: Kinds, total: int) -> None:
+    def __init__(self, spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> None:
         self._spec = spec
         self._hashes = hashes  # sorted; None if `counts` is the table
-        self._counts = counts
+        self._counts = counts  # a table is flat, and in the narrowest cells that hold it, as it is stored
         self._kinds = kinds
         self._total = total
         self._sorted_counters: Ints | None = None
+        self._table: Ints | None = None
 
     @property
     def spec(self) -> CountMin:
@@ -58,11 +59,12 @@ class CountMinSketch(Sketch):
     @property
     def table(self) -> Ints:
         """The counters, depth x width, read-only. An exact sketch works them out at each call."""
-        if self._hashes is None:
-            return self._counts.view()
-        counters = table.new_table(self._spec, self._hashes, self._counts)
+        if self._hashes is not None:
+            counters = table.new_table(self._spec, self._hashes, self._counts)
+        elif (counters := self._table) is None:  # type: ignore[assignment]
+            counters = self._table = self._counts.astype(np.int64)
         counters.setflags(write=False)
-        return counters
+        return counters.reshape(self._spec.depth, -1)
 
     @property
     def nbytes(self) -> int:
@@ -87,7 +89,7 @@ class CountMinSketch(Sketch):
         if self._hashes is not None:
             return Estimate(minimum, minimum, minimum)
         if self._sorted_counters is None:
-            self._sorted_counters = np.sort(self._counts, axis=None)
+            self._sorted_counters = np.sort(self._counts.astype(np.int64))  # narrower types sort more slowly
         usual, high = noise.offsets(self._sorted_counters, self._spec.depth, confidence)
         # A table is never known to be exact, so only an answer of 0 has an interval of one point.
         return Estimate(max(minimum - usual, 0), max(minimum - max(high, 1), 0), minimum)

@@ -109,6 +109,10 @@ class CountMin(Spec[CountMinSketch]):
         """About where a list of hashes and weights, when stored, grows as large as a table of small counts."""
         return self.width * self.depth // 8
 
+    @property
+    def merged_at_a_time(self) -> int:
+        return 4 if self.width * self.depth <= 2**20 else 1
+
     def exact(self, hashes: Words, weights: Ints, values: Sequence[Any], kinds: Kinds, total: int) -> CountMinSketch:
         return CountMinSketch(self, hashes, weights, kinds, total)
 

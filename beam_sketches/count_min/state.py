@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from beam_sketches import framing
 from beam_sketches.count_min import table
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.items.batches import Batch
@@ -40,17 +41,23 @@ class CountMinState(State[CountMinSketch]):
 
     def merge(self, sketch: CountMinSketch) -> None:
         if sketch._hashes is None:
-            counters = self._table()
-            counters += sketch._counts
+            table.add_cells(sketch._counts, self._table().ravel())
         else:
             self.add_hashes(sketch._hashes, sketch._counts)
+
+    def merge_all(self, sketches: Sequence[CountMinSketch]) -> None:
+        tables = [sketch._counts for sketch in sketches if sketch._hashes is None]
+        if len(tables) == 4 and len({cells.dtype for cells in tables}) == 1:
+            table.add_four(*tables, self._table().ravel())  # type: ignore[call-arg]
+        else:
+            super().merge_all(sketches)
 
     def result(self, kinds: Kinds, total: int) -> CountMinSketch:
         if isinstance(self._counts, Tally):
             order = self._counts.keys[: self._counts.used].argsort()
             hashes, counts = self._counts.keys[order], self._counts.sums[order]
         else:
-            hashes, counts = None, self._counts.copy()
+            hashes, counts = None, framing.narrowest(self._counts.ravel(), total)
         counts.setflags(write=False)
         return CountMinSketch(self._spec, hashes, counts, kinds, total)
 

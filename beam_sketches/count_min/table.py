@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beam_sketches.kernels import Codes, Ints, OutInts, Words, kernel
+from beam_sketches.kernels import Cells, Codes, Ints, OutInts, Words, cell_kernel, kernel
 
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin
@@ -27,13 +27,26 @@ def add(spec: CountMin, table: Ints, hashes: Words, weights: Ints) -> None:
         _add_at(table.ravel(), spec.depth, spec.columns(hashes[rows]), weights[rows])
 
 
-def minimum(spec: CountMin, table: Ints, hashes: Words) -> Ints:
+def minimum(spec: CountMin, table: Cells, hashes: Words) -> Ints:
     """The smallest of each item's counters."""
     least = np.empty(len(hashes), np.int64)
     for start in range(0, len(hashes), _STEP):
         rows = slice(start, start + _STEP)
         _least_at(table.ravel(), spec.depth, spec.columns(hashes[rows]), least[rows])
     return least
+
+
+@cell_kernel
+def add_cells(cells: Cells, table: OutInts) -> None:
+    for i in range(len(table)):
+        table[i] += np.int64(cells[i])
+
+
+@cell_kernel
+def add_four(a: Cells, b: Cells, c: Cells, d: Cells, table: OutInts) -> None:
+    """Passing over the wide table costs more than reading the narrow ones, so four share a pass."""
+    for i in range(len(table)):
+        table[i] += np.int64(a[i]) + np.int64(b[i]) + np.int64(c[i]) + np.int64(d[i])
 
 
 @kernel
@@ -49,12 +62,13 @@ def _add_at(table: OutInts, depth: int, columns: Codes, weights: Ints) -> None:
                 counters[places[i]] += 1
 
 
-@kernel
-def _least_at(table: Ints, depth: int, columns: Codes, least: OutInts) -> None:
+@cell_kernel
+def _least_at(table: Cells, depth: int, columns: Codes, least: OutInts) -> None:
     for row in range(depth):
         counters, places = table[row * (len(table) // depth) :], columns[row * len(least) :]
         for i in range(len(least)):
-            least[i] = min(least[i], counters[places[i]]) if row else counters[places[i]]
+            count = np.int64(counters[places[i]])
+            least[i] = min(least[i], count) if row else count
 
 
 @kernel

@@ -42,16 +42,16 @@ def loads(data: bytes) -> list[Any]:
         parsed = json.loads(data.decode("utf-8", "surrogatepass"))
         if not isinstance(parsed, list):
             raise TypeError("expected a list")
-        return [v if type(v) is str else _load(v) for v in parsed]
+        return [v if type(v) in _AS_THEY_ARE else _load(v) for v in parsed]
     except (TypeError, LookupError, ArithmeticError, AttributeError, RecursionError) as error:
         raise ValueError(f"not a list of items: {error}") from error
 
 
 def _dump(value: Any) -> Any:
+    if isinstance(value, int) and type(value) is not bool:
+        return int(value) if value.bit_length() <= 64 else {"int": hex(value)}
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, int):
-        return int(value) if value.bit_length() <= 64 else {"int": hex(value)}
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, float):

@@ -74,6 +74,10 @@ class Kmv(Spec[KmvSketch]):
     def exact_limit(self) -> int:
         return self.k
 
+    @property
+    def merged_at_a_time(self) -> int:
+        return max(1, min(128, 2**19 // self.k))
+
     def spread(self, hashes: Words) -> Words:
         return hashing.pairwise(hashes, hashing.pairwise_keys(self.seed)) if self.pairwise else hashes
 
@@ -87,5 +91,6 @@ class Kmv(Spec[KmvSketch]):
         return KmvState(self)
 
     def require_match(self, sketch: KmvSketch) -> None:
-        if (sketch._seed_hash != self._seed_hash or sketch._spec) and sketch._spec is not self and not sketch.is_empty:
-            require_same_seed(self._seed_hash, self, sketch._seed_hash, sketch._spec)
+        theirs = sketch._spec
+        if (sketch._seed_hash != self._seed_hash or (theirs and theirs.seed != self.seed)) and not sketch.is_empty:
+            require_same_seed(self._seed_hash, self, sketch._seed_hash, theirs)

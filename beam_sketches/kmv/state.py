@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+import itertools
+import operator
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -12,9 +14,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from beam_sketches.intrinsics import which_below
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
+from beam_sketches.items.values import pack_integers
 from beam_sketches.kernels import OutWords, Word, Words, kernel, u64
-from beam_sketches.kmv import sets
 from beam_sketches.kmv.hashing import MAX_THETA, to_value
+from beam_sketches.kmv.index import Index
 from beam_sketches.kmv.sketch import KmvSketch
 from beam_sketches.protocols import State
 
@@ -25,6 +28,8 @@ _BLOCK = 64
 _MIN_WAITING = 4096
 _MAX_RECENT = 1 << 15
 _WORTH_COMPARING = 512
+_ABOVE_ALL = np.array([MAX_THETA], np.uint64)
+_HASHES, _THETA = operator.attrgetter("_hashes"), operator.attrgetter("_theta")
 
 
 class KmvState(State[KmvSketch]):
@@ -36,6 +41,7 @@ class KmvState(State[KmvSketch]):
         self._kept: Words = np.frombuffer(b"", np.uint64)
         self._waiting: list[Words] = []
         self._room = _MIN_WAITING
+        self._index: Index | None = None  # of `_kept`
         self._filtered = 0
         self._recent: Words = np.zeros(1, np.uint64)  # a cache of hashes already taken, to drop repeats early
 
@@ -44,17 +50,27 @@ class KmvState(State[KmvSketch]):
             self._filter(self._spec.spread(batch.hashes))
 
     def merge(self, sketch: KmvSketch) -> None:
-        hashes, theta = sketch._hashes, sketch._theta
-        if theta <= self._theta:
-            self._theta = theta
-        else:
-            # Hashes are uniform, so those below our theta very likely end before this. A search would cost more.
-            end = len(hashes) * self._theta // theta * 5 // 4 + 6
-            if end < len(hashes) and hashes.item(end) >= self._theta:
-                hashes = hashes[:end]
-        if len(hashes) >= _WORTH_COMPARING and 4 * len(hashes) >= len(self._kept):
-            hashes = sets.difference(hashes, self._kept, self._theta)  # sketches often overlap, and sorting costs more
+        self._theta, hashes = min(self._theta, sketch._theta), sketch._hashes
+        end = self._likely_end(sketch)
+        if end < len(hashes) and hashes.item(end - 1) >= self._theta:
+            hashes = hashes[:end]
+        if len(hashes) >= _WORTH_COMPARING and 4 * len(hashes) >= len(self._kept) > 0:
+            # Sketches often overlap, and sorting costs more than looking.
+            self._index = self._index or Index(self._kept)
+            hashes = self._index.strangers(hashes, self._theta)
         self._wait(hashes)
+
+    def merge_all(self, sketches: Sequence[KmvSketch]) -> None:
+        """After many sketches, only the first few hashes of the next are below theta. Take those of all at once."""
+        self._theta = min(self._theta, *map(_THETA, sketches))
+        end = self._likely_end(sketches[0])
+        if end < _WORTH_COMPARING:
+            heads = list(map(operator.itemgetter(slice(end)), map(_HASHES, sketches)))
+            hashes, sizes = np.concatenate([*heads, _ABOVE_ALL]), pack_integers(list(map(len, heads)))
+            is_below = hashes < self._theta
+            sketches = list(itertools.compress(sketches, (is_below[sizes.cumsum() - 1] & (sizes == end)).tobytes()))
+            self._wait(hashes[is_below])
+        super().merge_all(sketches)
 
     def result(self, kinds: Kinds, total: int) -> KmvSketch:
         self._sort_in()
@@ -68,7 +84,12 @@ class KmvState(State[KmvSketch]):
     @property
     def nbytes(self) -> int:
         waiting = max(len(self._kept), _MIN_WAITING) - self._room
-        return self._kept.nbytes + self._recent.nbytes + 8 * waiting + 128 * len(self._waiting)
+        kept = self._kept.nbytes + (self._index.nbytes if self._index else 0)
+        return kept + self._recent.nbytes + 8 * waiting + 128 * len(self._waiting)
+
+    def _likely_end(self, sketch: KmvSketch) -> int:
+        """Hashes are uniform, so very likely fewer than this lie below our theta. A search would cost more."""
+        return int(len(sketch._hashes) * 1.25 * self._theta / sketch._theta) + 7
 
     def _filter(self, hashes: Words) -> None:
         self._filtered += len(hashes)
@@ -96,7 +117,7 @@ class KmvState(State[KmvSketch]):
         if count > k:
             self._theta = int(hashes[k])
         self._kept = np.frombuffer(hashes[: min(count, k)].tobytes(), np.uint64)
-        self._waiting, self._room = [], max(len(self._kept), _MIN_WAITING)
+        self._waiting, self._room, self._index = [], max(len(self._kept), _MIN_WAITING), None
 
 
 @kernel

@@ -24,7 +24,7 @@ def write(capacity: int, candidates: Candidates, counts: CountMinSketch) -> byte
     seen = framing.narrowest(candidates.seen, counts.total)
     values, table = literals.dumps(candidates.values), counts.to_bytes()
     head = _HEAD.pack(seen.itemsize, capacity, len(seen), candidates.threshold, len(values), len(table))
-    return framing.frame(MAGIC, head, seen.tobytes(), candidates.counts.astype(seen.dtype).tobytes(), values, table)
+    return framing.frame(MAGIC, (head, seen.tobytes(), candidates.counts.astype(seen.dtype).tobytes(), values), table)
 
 
 def read(data: bytes, family: Family | None) -> tuple[int, Candidates, CountMinSketch]:

@@ -202,3 +202,15 @@ def test_sketches_that_differ_do_not_merge(other, difference):
 def test_a_size_or_seed_out_of_range_is_refused(make):
     with pytest.raises(SketchError, match=r"must be from|limit"):
         make()
+
+
+@pytest.mark.parametrize("weights", [[1] * 9, [200] * 4, [2**58] * 5, [1, 300, 2**20, 2**40, 1, 0, 1, 1]], ids=repr)
+def test_tables_of_any_counter_size_add_up(weights):
+    spec, starts = CountMin(64, 3), range(len(weights))
+    items = [np.arange(start, start + 30) for start in starts]
+    amounts = [np.array([weight] + [bool(weight)] * 29, np.int64) for weight in weights]
+    merged = spec.merge(map(spec.build, items, amounts))
+    assert merged == spec.build(np.concatenate(items), np.concatenate(amounts))
+    assert (merged.table == sum(spec.build(*part).table for part in zip(items, amounts, strict=True))).all()
+    assert merged.table.dtype == np.int64
+    assert [merged.query(item) for item in starts] == merged.query_many(list(starts)).tolist()

@@ -167,3 +167,15 @@ def test_for_error_with_pairwise_takes_chebyshevs_k():
 def test_a_bad_spec_is_refused_when_it_is_made(make, error, complaint):
     with pytest.raises(error, match=complaint):
         make()
+
+
+@pytest.mark.parametrize("k", [50, 4096])
+@pytest.mark.parametrize("step", [0, 7, 3000, 10**6], ids="each starts {} on".format)
+def test_merging_many_keeps_the_smallest_of_all_their_hashes(k, step):
+    random, spec = np.random.default_rng(step), Kmv(k)
+    sizes = random.choice([0, 1, 5, 700, 6000, 60_000], 700, p=[0.1, 0.1, 0.1, 0.2, 0.49, 0.01])
+    parts = [Kmv(random.choice([k, 2 * k])).build(np.arange(size) + i * step) for i, size in enumerate(sizes)]
+    theta = min(part.theta for part in parts)
+    hashes = sorted({value for part in parts for value in part.hashes[part.hashes < theta].tolist()})
+    merged = spec.merge(parts)
+    assert (merged.hashes.tolist(), merged.theta) == (hashes[:k], [*hashes, theta][k])
