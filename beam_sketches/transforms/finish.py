@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.typehints import no_annotations
 
 from beam_sketches.transforms import keys
 
@@ -18,6 +19,7 @@ class Finish(beam.DoFn):
         self._answer = answer
         self.has_work = by_value or answer is not None or not per_key
 
+    @no_annotations  # type: ignore[untyped-decorator]  # checking `Any` costs each pipeline milliseconds
     def process(self, pair: Any) -> Any:
         return [self.result(*pair)]
 

@@ -66,6 +66,7 @@ def _has_one_worker(pipeline: Any) -> bool:
     return is_local and pipeline.options.view_as(DirectOptions).direct_num_workers == 1
 
 
+@typehints.no_annotations  # type: ignore[untyped-decorator]
 def _empty_part(_: Any, spec: Any) -> Any:
     return None, spec.merge([])
 
