@@ -23,6 +23,39 @@ def copy16(_: Any, target: Any, source: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def word_at(_: Any, address: Any) -> Any:
+    """The 8 bytes at an address, which need not be aligned."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], _WORD.as_pointer()), align=1)
+
+    return types.uint64(types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def interleave(_: Any) -> Any:
+    """As the last statement of a loop: work on four vectors at once. This is only a hint.
+
+    A hash is one long chain of instructions that wait for each other. LLVM leaves it to the CPU to overlap
+    such turns of a loop, but they are longer than the CPU looks ahead.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        # LLVM reads hints from the jump back to the loop's top, which numba has yet to write.
+        def branch(top: Any) -> Any:
+            del builder.branch
+            module, jump = builder.module, builder.branch(top)
+            loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+            loop.operands = loop, module.add_metadata(["llvm.loop.interleave.count", cgutils.int32_t(4)])
+            jump.set_metadata("llvm.loop", loop)
+            return jump
+
+        builder.branch = branch
+
+    return types.void(), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_: Any, address: Any) -> Any:
     """Ask for the cache line at an address. It cannot fault."""
 

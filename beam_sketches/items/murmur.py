@@ -1,13 +1,13 @@
 """The first 64-bit word of MurmurHash3 x64 128, over whole columns.
 
-Each loop that mixes has no branch, so LLVM turns it into vector instructions.
+Each loop that mixes has no branch, so LLVM turns it into vector instructions, and ends with `interleave`.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from beam_sketches.intrinsics import copy16, prefetch
+from beam_sketches.intrinsics import copy16, interleave, prefetch, word_at
 from beam_sketches.kernels import Bytes, Ints, OutWords, Word, Words, inline, kernel, u64
 
 _C1 = u64(0x87C37B91114253D5)
@@ -67,19 +67,23 @@ def hash_pair(first: Word, second: Word, seed: Word) -> Word:
 def hash_words(words: Words, seed: Word, out: OutWords) -> None:
     for i in range(len(out)):
         out[i] = hash_word(words[i], seed)
+        interleave()
 
 
 @kernel
 def hash_pairs(first: Words, second: Words, seed: Word, out: OutWords) -> None:
     for i in range(len(out)):
         out[i] = hash_pair(first[i], second[i], seed)
+        interleave()
 
 
 @inline
-def _low_bytes(word: Word, count: int) -> Word:
-    """The first `count` bytes of `word`; `count` may lie below 0 or above 8."""
-    bits = u64(4 * min(max(count, 0), 8))  # two half shifts, since a shift by 64 is undefined
-    return word & ~((~_ZERO << bits) << bits)
+def _tail(k1: Word, k2: Word, length: Word) -> tuple[Word, Word]:
+    """The first `length % 16` bytes of two words, and zeros."""
+    kept = u64(8) * (length & u64(15))
+    dropped = u64(128) - kept
+    # A shift by 64 or more is undefined. Vector shifts give 0 for it, so there the tests cost nothing.
+    return k1 & ~(~_ZERO << kept if kept < u64(64) else _ZERO), k2 & (~_ZERO >> dropped if dropped < u64(64) else _ZERO)
 
 
 @kernel
@@ -121,12 +125,14 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
                 a, b = _block(h1[i], h2[i], blocks[2 * i], blocks[2 * i + 1])
                 live = end[i] - start[i] >= done + 16
                 h1[i], h2[i] = (a if live else h1[i]), (b if live else h2[i])
+                interleave()
             done += 16
         for i in range(rows if active else 0):
-            a, b = h1[i], h2[i]
-            for position in range(start[i] + done, end[i] - 15, 16):
-                copy16(target, inside + min(u64(position), u64(edge)))
-                a, b = _block(a, b, blocks[0], blocks[1])
+            a, b, position = h1[i], h2[i], start[i] + done
+            while position + 16 <= end[i]:
+                source = inside + min(u64(position), u64(edge))
+                a, b = _block(a, b, word_at(source), word_at(source + u64(8)))
+                position += 16
             h1[i], h2[i] = a, b
 
         for i in range(rows):
@@ -136,7 +142,8 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
             copy16(target + u64(16 * i), sources[i])
             prefetch(sources[i] + ahead)
         for i in range(rows):
-            length = end[i] - start[i]
-            k1, k2 = _low_bytes(blocks[2 * i], length & 15), _low_bytes(blocks[2 * i + 1], (length & 15) - 8)
-            hashes[i] = _finish(h1[i], h2[i], k1, k2, u64(length))
+            length = u64(end[i] - start[i])
+            k1, k2 = _tail(blocks[2 * i], blocks[2 * i + 1], length)
+            hashes[i] = _finish(h1[i], h2[i], k1, k2, length)
+            interleave()
     blocks[0] = padded[0]  # numba frees an array after its last use by name, and the copies use addresses

@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from beam_sketches.intrinsics import multiply256
+from beam_sketches.intrinsics import interleave, multiply256
 from beam_sketches.items.murmur import hash_pair, hash_word
 from beam_sketches.kernels import Floats, Ints, OutWords, Word, Words, inline, kernel, u64
 
@@ -21,8 +21,8 @@ _INVERSE_OF_FIVE = u64(pow(5, -1, 2**64))
 
 @inline
 def _float_word(value: float) -> Word:
-    whole = np.int64(value if -(2.0**63) <= value < 2.0**63 else 0.0)
-    return u64(whole) if whole == value else np.float64(value).view(np.uint64)
+    is_int64 = (np.trunc(value) == value) & (value >= -(2.0**63)) & (value < 2.0**63)
+    return u64(np.int64(value)) if is_int64 else np.float64(value).view(np.uint64)
 
 
 @kernel
@@ -32,6 +32,7 @@ def hash_floats(values: Floats, seed: Word, out: OutWords) -> int:
     for i in range(len(out)):
         out[i] = hash_word(_float_word(values[i]), seed)
         missing += values[i] != values[i]
+        interleave()
     return missing
 
 
@@ -43,6 +44,7 @@ def hash_unsigned(values: Words, seed: Word, other_seed: Word, out: OutWords) ->
         is_int64, is_float = value >> u64(63) == _ZERO, value & u64(2047) == _ZERO
         word = value if is_int64 else np.float64(value).view(np.uint64)
         out[i] = hash_word(word, seed) if is_int64 | is_float else hash_pair(value, _ZERO, other_seed)
+        interleave()
 
 
 @kernel

@@ -7,6 +7,7 @@ import sys
 import textwrap
 
 import mmh3
+import numba
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_sketches import Kmv
+from beam_sketches.intrinsics import interleave
 from beam_sketches.items.columns import hash_column
 
 
@@ -53,6 +55,25 @@ def test_an_int64_hashes_as_its_eight_bytes(values):
 @pytest.mark.parametrize("value", [0.5, -1e-300, 5e-324, 2.0**63, 1e300, float("inf")])
 def test_a_float_that_is_no_int64_hashes_as_its_bits(value):
     assert ours([value]) == [murmur(struct.pack("<d", value))]
+
+
+def test_columns_of_every_length_hash_alike_in_the_vector_loops_and_in_their_remainders():
+    edges = [0.0, -0.0, 0.5, -3.0, 2.0**52 + 1, 2.0**52 - 0.5, 2.0**63, -(2.0**63), 2.0**63 - 1024, -1e300, np.inf]
+    floats = np.resize(edges, 100)
+    words = [struct.pack("<q", int(v)) if -(2**63) <= v < 2**63 and v % 1 == 0 else v.tobytes() for v in floats]
+    integers, expected = np.frombuffer(b"".join(words), np.int64), list(map(murmur, words))
+    for rows in range(1, 101):
+        assert ours(floats[:rows]) == ours(integers[:rows]) == ours(words[:rows]) == expected[:rows]
+
+
+def test_the_hint_to_interleave_reaches_llvm():
+    @numba.njit("(int64[::1],)")
+    def chase(links):  # cannot be vectorised, which would use the hint up
+        for i in range(len(links)):
+            links[i] = links[links[i]]
+            interleave()
+
+    assert "llvm.loop.interleave.count" in chase.inspect_llvm(chase.signatures[0])
 
 
 def test_kept_hashes_are_the_published_ones():
