@@ -9,10 +9,9 @@ from numpy.typing import DTypeLike, NDArray
 from beam_sketches.items import hashed, kinds, numbers
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray
-from beam_sketches.kernels import Mask
+from beam_sketches.kernels import Mask, Words
 
 _FEW_CHUNKS = 4  # more than these in one batch are cheaper to copy together than to hash one by one
-_FEW_DIGITS = 4  # a decimal column of a larger scale is mostly padded with zeros
 _INLINE_BYTES = 12  # a string view holds a string of up to this length itself
 
 
@@ -128,17 +127,24 @@ def _hash_dictionary(array: Any, seed: int) -> Hashed:
 
 
 def _hash_decimals(array: Any, seed: int) -> Hashed:
-    kind, present = array.type, validity(array)
-    if kind.byte_width < 16:
-        low = fixed_width(array, f"i{kind.byte_width}").astype(np.int64)
-        words = np.stack([low, low >> 63], axis=1).view(np.uint64)
+    kind = array.type
+    narrowed: tuple[Words, int] | None
+    if kind.scale < 0:
+        narrowed = None
+    elif kind.byte_width < 16:
+        low = fixed_width(array, f"i{kind.byte_width}").astype(np.int64, copy=False)
+        narrowed = np.stack([low, low >> 63], axis=1).view(np.uint64).ravel(), kind.scale
+    elif kind.byte_width == 16:
+        narrowed = fixed_width(array, np.uint64, per_row=2), kind.scale
     else:
-        words = fixed_width(array, np.uint64, per_row=kind.byte_width // 8).reshape(len(array), -1)
-    narrowed: Any = words.ravel(), kind.scale
-    if kind.scale >= 0 and (kind.byte_width > 16 or kind.scale > _FEW_DIGITS):
-        narrowed = numbers.without_common_zeros(words if present is None else words * present[:, None], kind.scale)
-    if kind.scale < 0 or narrowed is None:
+        narrowed = numbers.without_common_zeros(fixed_width(array, np.uint64, per_row=4), _present(array), kind.scale)
+    if narrowed is None:
         from beam_sketches.items.values import hash_values
 
         return hash_values(array.to_pylist(), seed)  # past the kernel's 128 bits
     return hashed.decimals(narrowed[0], np.full(len(array), narrowed[1]), seed)
+
+
+def _present(array: Any) -> Mask:
+    valid = validity(array)
+    return np.ones(len(array), np.bool_) if valid is None else valid

@@ -63,6 +63,14 @@ def hash_pair(first: Word, second: Word, seed: Word) -> Word:
     return _finish(h1, h2, _ZERO, _ZERO, u64(16))
 
 
+@inline
+def hash_word_or_pair(is_word: bool, first: Word, second: Word, seed: Word) -> Word:
+    """`hash_word(first)`, with `second` 0, or else `hash_pair`. A vector computes both, so they share multiplies."""
+    word, pair = _absorb(seed, seed, first, second), _block(seed, seed, first, second)
+    h1, h2 = word if is_word else pair
+    return _finish(h1, h2, _ZERO, _ZERO, u64(8 if is_word else 16))
+
+
 @kernel
 def hash_words(words: Words, seed: Word, out: OutWords) -> None:
     for i in range(len(out)):

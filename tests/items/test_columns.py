@@ -104,6 +104,12 @@ def test_wide_decimals_at_the_edge_of_128_bits(edge, zeros):
         assert Kmv().build(pa.array(values, pa.decimal256(76, zeros))) == Kmv().build(values)
 
 
+def test_what_lies_under_a_null_decimal_does_not_matter():
+    for kind in (pa.decimal128(38, 20), pa.decimal256(76, 38)):
+        words = b"\x77" * kind.byte_width + (10**kind.scale).to_bytes(kind.byte_width, "little")
+        assert_same(pa.Array.from_buffers(kind, 2, [pa.py_buffer(b"\x02"), pa.py_buffer(words)]), [None, 1])
+
+
 @pytest.mark.parametrize(
     ("column", "values"),
     [

@@ -5,6 +5,8 @@ import struct
 import subprocess
 import sys
 import textwrap
+from decimal import Decimal
+from fractions import Fraction
 
 import mmh3
 import numba
@@ -21,6 +23,17 @@ from beam_sketches.items.columns import hash_column
 
 def murmur(data, seed=9001):
     return mmh3.hash64(data, seed, signed=False)[0]
+
+
+def hash_of_fraction(number, seed=9001):
+    """The definition, for a numerator below 2^127. Seeds of a domain have 64 bits, which mmh3 does not take."""
+    if number.denominator == 1 and -(2**63) <= number < 2**63:
+        return murmur(struct.pack("<q", int(number)), seed)
+    if float(number) == number:
+        return murmur(struct.pack("<d", number), seed)
+    twos, fives = (next(n for n in range(999) if number.denominator % prime ** (n + 1)) for prime in (2, 5))
+    domain = int.from_bytes(b"bsk-deci", "little") ^ seed ^ (twos << 32 | fives << 1 | (number < 0))
+    return ours([abs(number.numerator).to_bytes(16, "little")], domain)[0]
 
 
 def ours(column, seed=9001):
@@ -64,6 +77,28 @@ def test_columns_of_every_length_hash_alike_in_the_vector_loops_and_in_their_rem
     integers, expected = np.frombuffer(b"".join(words), np.int64), list(map(murmur, words))
     for rows in range(1, 101):
         assert ours(floats[:rows]) == ours(integers[:rows]) == ours(words[:rows]) == expected[:rows]
+
+
+@pytest.mark.parametrize("scale", [0, 1, 2, 7, 8, 9, 16, 18, 27, 38, 54, 70])
+def test_a_decimal_hashes_as_its_fraction_in_lowest_terms(scale):
+    choose = random.Random(scale)
+    coefficients = [0, -(2**127), 2**127 - 1]
+    while len(coefficients) < 1500:
+        odd = choose.choice(
+            [1, 3, 2**53 - 1, 2**53 + 1, 2**63 - 1, 2**64 + 1, choose.getrandbits(choose.randrange(128))]
+        )
+        twos, fives = (choose.choice([0, scale, scale + 63, choose.randrange(75)]) for _ in range(2))
+        if (coefficient := odd * 2**twos * 5**fives) < 2**127:
+            coefficients.append(choose.choice([1, -1]) * coefficient)
+    expected = [hash_of_fraction(Fraction(coefficient, 10**scale)) for coefficient in coefficients]
+    words = pa.py_buffer(b"".join(coefficient.to_bytes(16, "little", signed=True) for coefficient in coefficients))
+    column = pa.Array.from_buffers(pa.decimal128(38, scale), len(coefficients), [None, words])
+    assert ours(column) == ours([Decimal(f"{coefficient}e-{scale}") for coefficient in coefficients]) == expected
+
+
+def test_unsigned_integers_hash_by_their_value():
+    values = [0, 1, 2048, 2**63 - 1, 2**63, 2**63 + 1024, 2**63 + 2048, 2**64 - 2048, 2**64 - 1] * 9
+    assert ours(np.array(values, np.uint64)) == [hash_of_fraction(Fraction(value)) for value in values]
 
 
 def test_the_hint_to_interleave_reaches_llvm():
