@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_WORD = ir.IntType(64)
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -80,6 +80,31 @@ def which_below(_: Any, address: Any, limit: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def which_zero(_: Any, address: Any) -> Any:
+    """A bit for each of the 64 bytes at an address: whether it is 0."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = _load(builder, arguments[0], 64, _BYTE)
+        return builder.bitcast(builder.icmp_unsigned("==", data, data.type(None)), _WORD)
+
+    return types.uint64(types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def narrow16(_: Any, target: Any, source: Any) -> Any:
+    """Store the low bytes of the 16 code points at an address. Returns a bit for each: whether it is past ASCII."""
+
+    def generate(context: Any, builder: Any, _: Any, addresses: Any) -> Any:
+        points = _load(builder, addresses[1], 16, cgutils.int32_t)
+        low = builder.trunc(points, ir.VectorType(_BYTE, 16))
+        builder.store(low, builder.inttoptr(addresses[0], low.type.as_pointer()), align=1)
+        past = builder.icmp_unsigned(">", points, points.type([0x7F] * 16))
+        return builder.zext(builder.bitcast(past, ir.IntType(16)), _WORD)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def which_shared(_: Any, ours: Any, theirs: Any) -> Any:
     """A bit for each of the 8 words at one address: whether it is among the 8 at the other."""
 
@@ -112,8 +137,8 @@ def multiply256(_: Any, a: Any, b: Any) -> Any:
     return four(four, four), generate
 
 
-def _load(builder: Any, address: Any, count: int) -> Any:
-    return builder.load(builder.inttoptr(address, ir.VectorType(_WORD, count).as_pointer()), align=1)
+def _load(builder: Any, address: Any, count: int, element: Any = _WORD) -> Any:
+    return builder.load(builder.inttoptr(address, ir.VectorType(element, count).as_pointer()), align=1)
 
 
 def _repeat(builder: Any, word: Any, count: int) -> Any:

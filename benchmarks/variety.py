@@ -48,6 +48,8 @@ def inputs():
     yield "Polars strings", pl.Series(arrow["mixed-length strings"]), arrow["mixed-length strings"]
     yield "pandas nullable integers", pd.Series(holes.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)), holes
     yield "NumPy fixed-width strings", np.array(strings.to_pylist()), strings
+    accented = data.as_text(numbers, "é")
+    yield "NumPy fixed-width strings, not ASCII", np.array(accented.to_pylist()), accented
     part = slice(SIZE // 4)
     yield "pandas object strings", pd.Series(strings[part].to_pylist(), dtype=object), strings[part]
     for name in ("floats", "integers, a fifth null", "timestamps", "decimal(38, 2)"):

@@ -1,5 +1,6 @@
 """Arrow arrays -> hashes, read straight from their buffers."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,22 @@ from numpy.typing import DTypeLike, NDArray
 from beam_sketches.items import hashed, kinds, numbers
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray
-from beam_sketches.kernels import Mask, Words
+from beam_sketches.items.views import hash_views
+from beam_sketches.kernels import Ints, Mask, Words
 
 _FEW_CHUNKS = 4  # more than these in one batch are cheaper to copy together than to hash one by one
-_INLINE_BYTES = 12  # a string view holds a string of up to this length itself
 
 
 def hash_arrow(array: Any, seed: int) -> Hashed:
     """Hash an array or a chunked array, which must not be empty."""
     if not isinstance(array, pa.ChunkedArray):
         return _hash_values(array, seed).only(validity(array))
+    if array.num_chunks > _FEW_CHUNKS:
+        # A table joins chunks without making a Python object of each. It cannot always unite dictionaries.
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowCapacityError, pa.ArrowNotImplementedError):
+            array = pa.Table.from_arrays([array], [""]).combine_chunks().column(0)
     if array.num_chunks == 1:
         return hash_arrow(array.chunk(0), seed)
-    if array.num_chunks > _FEW_CHUNKS:
-        try:
-            return hash_arrow(pa.concat_arrays(array.chunks), seed)
-        except (pa.ArrowInvalid, pa.ArrowCapacityError, pa.ArrowNotImplementedError):
-            pass  # too much text for one array, or dictionaries that Arrow cannot unite
     pieces, start = [], 0
     for chunk in filter(len, array.chunks):
         pieces.append((slice(start, start + len(chunk)), hash_arrow(chunk, seed)))
@@ -54,6 +54,21 @@ def number_dtype(arrow_type: Any) -> str:
     return f"{family}{arrow_type.byte_width}"
 
 
+def take(array: Any, rows: Ints) -> Any:
+    """Some rows of an array or a chunked array."""
+    if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
+        array = array.chunk(0)
+    if isinstance(array, pa.Array) and _is_view(array.type):  # Arrow takes no views, and a cast would copy every row
+        valid = np.packbits(_present(array)[rows], bitorder="little")
+        views = fixed_width(array, "V16")[rows]
+        return pa.Array.from_buffers(array.type, len(rows), [*map(pa.py_buffer, (valid, views)), *array.buffers()[2:]])
+    array = without_views(array)
+    if isinstance(array, pa.ChunkedArray) and pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)  # Arrow cannot always unite the chunks' dictionaries
+    picked = array.take(rows)
+    return picked.dictionary_decode() if pa.types.is_dictionary(picked.type) else picked
+
+
 def without_views(array: Any) -> Any:
     """The same values in a layout that Arrow's compute functions accept."""
     if pa.types.is_run_end_encoded(array.type):
@@ -67,6 +82,10 @@ def without_views(array: Any) -> Any:
 
 
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+def _is_view(arrow_type: Any) -> bool:
+    return bool(pa.types.is_string_view(arrow_type) or pa.types.is_binary_view(arrow_type))
 
 
 def _hash_values(array: Any, seed: int) -> Hashed:
@@ -92,8 +111,8 @@ def _hash_values(array: Any, seed: int) -> Hashed:
         return _hash_values(array.cast(pa.int64()), seed)
     if types.is_fixed_size_binary(kind):
         return _hash_text(array.buffers()[1], (array.offset + np.arange(len(array) + 1)) * kind.byte_width, seed)
-    if types.is_string_view(kind) or types.is_binary_view(kind):
-        return _hash_views(array, seed)
+    if _is_view(kind):
+        return hash_views(fixed_width(array, np.uint32, per_row=4), _present(array), array.buffers()[2:], seed)
     if types.is_run_end_encoded(kind):
         return hash_arrow(without_views(array), seed)
     if types.is_null(kind):
@@ -108,15 +127,6 @@ def _hash_values(array: Any, seed: int) -> Hashed:
 
 def _hash_text(buffer: Any, offsets: NDArray[np.int64], seed: int) -> Hashed:
     return hashed.text(np.frombuffer(buffer or b"", np.uint8), offsets[:-1], offsets[1:], seed)
-
-
-def _hash_views(array: Any, seed: int) -> Hashed:
-    views = fixed_width(array, np.uint32, per_row=4)
-    lengths = views[::4].astype(np.int64)
-    if lengths.max() > _INLINE_BYTES:
-        return _hash_values(without_views(array), seed)
-    starts = np.arange(4, 16 * len(array), 16)
-    return hashed.text(views.view(np.uint8), starts, starts + lengths, seed)
 
 
 def _hash_dictionary(array: Any, seed: int) -> Hashed:

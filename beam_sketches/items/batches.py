@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_sketches.errors import SketchError
-from beam_sketches.items.columns import Column, as_column, hash_column, is_array, values_at
+from beam_sketches.items.columns import Column, Columns, as_column, hash_column, is_array, values_at
 from beam_sketches.items.hashed import KindRows, both
 from beam_sketches.items.values import is_row, row_error
 from beam_sketches.items.weights import read_weights, total_of
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
 
 def batches(items: Any, weights: Any, seed: int) -> Iterator[Batch]:
     """Hash an iterable or an array, a batch at a time."""
-    if isinstance(items, str | bytes | bytearray):
+    if isinstance(items, (str, bytes, bytearray)):
         raise TypeError(f"expected a collection of items, not one {type(items).__name__}. Put it in a list to count it")
     if is_row(type(items)):
         raise row_error(type(items))
@@ -105,6 +105,8 @@ def _slices(source: Any, size: int | None = None) -> Iterator[Column]:
     if isinstance(source, list) or is_array(type(source)):
         column = as_column(source)
         size = size or (LIST_ROWS if isinstance(column, list) else ARRAY_ROWS)
+        if 0 < len(column) <= size and not isinstance(column, (list, Columns)):  # slicing also copies a list
+            return iter([column])
         return (column[start : start + size] for start in range(0, len(column), size))
     if not isinstance(source, Iterable):
         raise TypeError(f"expected an iterable or an array, not the {type(source).__name__} {source!r}")

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from beam_sketches.errors import SketchError
 from beam_sketches.items import hashed, kinds
-from beam_sketches.items.arrow import fixed_width, hash_arrow, number_dtype, without_views
+from beam_sketches.items.arrow import fixed_width, hash_arrow, number_dtype, take
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
 from beam_sketches.items.values import cached_by_type, hash_values, is_named
@@ -42,6 +42,11 @@ class Columns:
         return Columns(*(part[rows] for part in self.parts))
 
 
+# Writing a union inside `isinstance` builds it at each call, which shows on small batches.
+_ARROW_NUMBERS = pa.IntegerArray | pa.FloatingPointArray
+_COLUMNS = list | pa.Array | pa.ChunkedArray | Columns
+
+
 @cached_by_type
 def is_array(cls: type) -> bool:
     """Whether the type is that of a batch of items."""
@@ -54,18 +59,18 @@ def is_array(cls: type) -> bool:
 
 def as_column(array: Any) -> Column:
     """A list or an array as a column, without a copy where that is possible."""
-    if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
-        array = array.chunk(0)
-    if isinstance(array, pa.IntegerArray | pa.FloatingPointArray) and len(array) and not array.null_count:
-        return fixed_width(array, number_dtype(array.type))  # NumPy slices several times as fast
-    if isinstance(array, list | pa.Array | pa.ChunkedArray | Columns):
-        return array
     if isinstance(array, np.ndarray):
         if array.ndim != 1:
             raise TypeError(
                 f"a batch of items has one dimension, not {array.ndim}. Pass array.ravel() for its cells, "
                 "or Columns(*array.T) for its rows"
             )
+        return array
+    if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
+        array = array.chunk(0)
+    if isinstance(array, _ARROW_NUMBERS) and len(array) and not array.null_count:
+        return fixed_width(array, number_dtype(array.type))  # NumPy slices several times as fast
+    if isinstance(array, _COLUMNS):
         return array
     if is_named(type(array), "polars", "Series"):
         return array.to_list() if str(array.dtype) in ("Object", "Int128", "UInt128") else pa.chunked_array(array)
@@ -100,14 +105,7 @@ def values_at(column: Column, rows: Ints) -> Sequence[Any]:
         if picked.dtype.kind == "M":  # tolist() would turn nanoseconds into integers
             return list(np.ma.filled(picked, np.datetime64("NaT")))
         return list(picked.tolist())
-    column = without_views(column)
-    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
-        column = column.chunk(0)
-    if isinstance(column, pa.ChunkedArray) and pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)  # Arrow cannot always unite the chunks' dictionaries
-    picked = column.take(rows)
-    if pa.types.is_dictionary(picked.type):
-        picked = picked.dictionary_decode()
+    picked = take(column, rows)
     # Python's datetime cannot hold every Arrow time.
     return list(picked if pa.types.is_temporal(picked.type) else picked.to_pylist())
 
@@ -126,6 +124,13 @@ def _from_pandas(array: Any) -> Column:
     dtype = array.dtype
     if isinstance(dtype, np.dtype):
         return array.to_numpy()
+    masked = getattr(array, "array", array)
+    if dtype.kind in "iuf" and hasattr(masked, "_data") and hasattr(masked, "_mask"):
+        # The same array as Arrow would make of a nullable column, but Arrow packs the mask bit by bit.
+        buffers = np.packbits(~masked._mask, bitorder="little"), np.ascontiguousarray(masked._data)
+        return pa.Array.from_buffers(
+            pa.from_numpy_dtype(buffers[1].dtype), len(array), list(map(pa.py_buffer, buffers))
+        )
     categories = getattr(dtype, "categories", None)
     mixed = categories is not None and categories.dtype == object and categories.inferred_type != "string"
     if mixed or getattr(dtype, "storage", None) == "python" or hasattr(dtype, "fill_value"):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from beam_sketches.intrinsics import narrow16
 from beam_sketches.items import hashed, kinds
 from beam_sketches.items.hashed import Hashed
-from beam_sketches.kernels import Bytes, Codes, Ints, OutInts, kernel
+from beam_sketches.kernels import Bytes, Codes, Ints, OutInts, kernel, u64
 
 
 def holds_objects(dtype: np.dtype[Any]) -> bool:
@@ -61,18 +63,27 @@ def _hash_padded_text(array: NDArray[Any], seed: int) -> Hashed:
 @kernel
 def _to_utf8(code_points: Codes, width: int, lengths: Ints, offsets: OutInts) -> Bytes:
     """Encode rows of `width` code points. Arrow's conversion would cut a row at a NUL and refuse a surrogate."""
-    data = np.empty(4 * lengths.sum(), np.uint8)
+    data = np.empty(4 * lengths.sum() + 16, np.uint8)
+    source, target = u64(code_points.ctypes.data), u64(data.ctypes.data)
     end = 0
     for row in range(len(lengths)):
-        for point in code_points[row * width : row * width + lengths[row]]:
-            if point < 0x80:
-                data[np.uint64(end)] = point
-                end += 1
-                continue
-            more = 1 if point < 0x800 else 2 if point < 0x10000 else 3
-            data[end] = (0xFF80 >> more) | (point >> (6 * more))
-            for i in range(1, more + 1):
-                data[end + i] = 0x80 | ((point >> (6 * (more - i))) & 0x3F)
-            end += more + 1
+        at, stop = row * width, row * width + lengths[row]
+        while at < stop:
+            point = code_points[u64(at)]
+            if point >= 0x80:
+                more = 1 if point < 0x800 else 2 if point < 0x10000 else 3
+                data[u64(end)] = (0xFF80 >> more) | (point >> (6 * more))
+                for i in range(1, more + 1):
+                    data[u64(end + i)] = 0x80 | ((point >> (6 * (more - i))) & 0x3F)
+                at, end = at + 1, end + more + 1
+            elif at + 16 <= len(code_points):  # a run of ASCII, 16 at a time; what passes its end is overwritten
+                others = narrow16(target + u64(end), source + u64(4 * at))
+                count = min(stop - at, 16)
+                if others << u64(64 - count):
+                    count = np.int64(trailing_zeros(others))
+                at, end = at + count, end + count
+            else:
+                data[u64(end)] = point
+                at, end = at + 1, end + 1
         offsets[row + 1] = end
     return data[:end]
