@@ -44,6 +44,10 @@ class Hashed(NamedTuple):
         """The same column with all other rows missing."""
         return self if rows is None else Hashed(self.hashes, self.kinds, both(self.present, rows))
 
+    def spread(self, rows: Mask) -> "Hashed":
+        """A longer column, which has these rows where the mask is set and is missing elsewhere."""
+        return self.take(rows.cumsum() - 1).only(rows)
+
     def take(self, rows: NDArray[Any]) -> "Hashed":
         """The given rows. A number out of range, which Arrow allows under a null, gives any row."""
 

@@ -94,6 +94,31 @@ def _tail(k1: Word, k2: Word, length: Word) -> tuple[Word, Word]:
     return k1 & ~(~_ZERO << kept if kept < u64(64) else _ZERO), k2 & (~_ZERO >> dropped if dropped < u64(64) else _ZERO)
 
 
+@inline
+def _blocks(h1: Word, h2: Word, address: Word, edge: Word, position: int, end: int) -> tuple[Word, Word]:
+    """The state after one row's whole blocks from `position` on. None is read from past `edge`."""
+    while position + 16 <= end:
+        source = address + min(u64(position), edge)
+        h1, h2 = _block(h1, h2, word_at(source), word_at(source + u64(8)))
+        position += 16
+    return h1, h2
+
+
+@kernel
+def hash_one_word(word: int, seed: Word) -> Word:
+    return hash_word(u64(word), seed)
+
+
+@kernel
+def hash_one_span(data: Bytes, seed: Word) -> Word:
+    """`hash_spans` for all of `data` as one row, without the arrays that a tile needs."""
+    h1, h2 = _blocks(seed, seed, u64(data.ctypes.data), u64(len(data)), 0, len(data))
+    k1 = k2 = _ZERO
+    for i in range(len(data) - 1, (len(data) & ~15) - 1, -1):
+        k1, k2 = (k1 << u64(8)) | u64(data[i]), (k2 << u64(8)) | (k1 >> u64(56))
+    return _finish(h1, h2, k1, k2, u64(len(data)))
+
+
 @kernel
 def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords) -> None:
     """Hash `data[starts[i]:ends[i]]` for each row, without reading outside `data`.
@@ -136,12 +161,7 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
                 interleave()
             done += 16
         for i in range(rows if active else 0):
-            a, b, position = h1[i], h2[i], start[i] + done
-            while position + 16 <= end[i]:
-                source = inside + min(u64(position), u64(edge))
-                a, b = _block(a, b, word_at(source), word_at(source + u64(8)))
-                position += 16
-            h1[i], h2[i] = a, b
+            h1[i], h2[i] = _blocks(h1[i], h2[i], inside, u64(edge), start[i] + done, end[i])
 
         for i in range(rows):
             tail = u64(end[i] - ((end[i] - start[i]) & 15))

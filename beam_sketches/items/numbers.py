@@ -62,7 +62,7 @@ def hash_decimals(coefficients: Words, scales: Ints, seed: Word, other_seed: Wor
         for i in range(rows):
             a, b = words[2 * i], words[2 * i + 1]
             negative[i] = b >> u64(63)
-            a, b = _negate_if(negative[i], a, b)
+            a, b = negate_if(negative[i], a, b)
             places = scale[i] * (a | b != _ZERO)
             zeros = min(int(np.int64(trailing_zeros(a if a else b))) + (0 if a else 64), places)
             low[i], high[i] = _shift_right(a, b, zeros)
@@ -102,7 +102,7 @@ def _hash_fraction(negative: Word, low: Word, high: Word, twos: Word, fives: Wor
     above_low, above_high = _shift_right(low, high, 53)
     fits = (above_high == _ZERO) & (above_low < _lowest_bit(low)) if low else above_high < _lowest_bit(high)
     magnitude = np.float64(np.float64(high) * 2.0**64 + np.float64(low)).view(np.uint64) - (twos << u64(52))
-    word = _negate_if(negative, low, high)[0] if is_int64 else magnitude | (negative << u64(63))
+    word = negate_if(negative, low, high)[0] if is_int64 else magnitude | (negative << u64(63))
     domain = other ^ ((twos << u64(32)) | (fives << _ONE) | negative)
     is_word = is_int64 | (fits & (fives == _ZERO))
     first, second, seed = (word, _ZERO, seed) if is_word else (low, high, domain)
@@ -152,7 +152,7 @@ def carry_of(word: Word, factor: Word) -> Word:
 
 
 @inline
-def _negate_if(negative: Word, low: Word, high: Word) -> tuple[Word, Word]:
+def negate_if(negative: Word, low: Word, high: Word) -> tuple[Word, Word]:
     return (_ZERO - low, ~high + u64(low == _ZERO)) if negative else (low, high)
 
 

@@ -14,16 +14,19 @@ import math
 import operator
 import struct
 import uuid
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import zoneinfo
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from beam_sketches.errors import SketchError
-from beam_sketches.items import hashed, kinds
-from beam_sketches.items.arrow import hash_arrow
+from beam_sketches.items import hashed, kinds, murmur
+from beam_sketches.items.arrow import fixed_width, hash_arrow
+from beam_sketches.items.digits import read_decimals
 from beam_sketches.items.hashed import Hashed
+from beam_sketches.items.joined import join
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
 from beam_sketches.kernels import Ints
 
@@ -38,7 +41,8 @@ PLAIN = frozenset(
 MAX_DECIMAL_EXPONENT = 10_000
 EPOCH = datetime.datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=datetime.UTC)
-_TIMEDELTA_FIELDS = list(map(operator.attrgetter, ("days", "seconds", "microseconds")))
+_ONLY_NUMBER, _ONLY_TEXT = frozenset({kinds.NUMBER}), frozenset({kinds.TEXT})
+_FEW_TIMES = 64  # up to here, converting each in Python costs little, and spares Arrow's import of pandas
 
 
 def cached_by_type(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -56,7 +60,26 @@ def hash_values(values: Sequence[Any], seed: int) -> Hashed:
             return _strings(values, seed)
     except (struct.error, OverflowError, TypeError):
         pass
-    return _split(values, map(type, values), lambda cls, part: _hasher(cls)(part, seed))
+    classes = list(map(type, values))
+    if classes.count(classes[0]) == len(classes):
+        return _hasher(classes[0])(values, seed)
+    present = bytes(map(operator.is_not, values, itertools.repeat(None)))
+    if 0 in present:  # the commonest mixture, and the rest is likely of one type
+        return hash_values(list(itertools.compress(values, present)), seed).spread(np.frombuffer(present, np.bool_))
+    return _split(values, classes, lambda cls, part: _hasher(cls)(part, seed))
+
+
+def hash_one(item: Any, seed: int) -> tuple[int, kinds.Kinds] | None:
+    """The hash and the kinds of a plain int64 or str, without the cost of a column. None for any other value.
+
+    >>> hash_one(1, 9001) == (hash_values([1], 9001).hashes[0], {"number"})
+    True
+    """
+    if type(item) is int and -(2**63) <= item < 2**63:
+        return murmur.hash_one_word(item, seed), _ONLY_NUMBER
+    if type(item) is str:
+        return murmur.hash_one_span(np.frombuffer(item.encode("utf-8", "surrogatepass"), np.uint8), seed), _ONLY_TEXT
+    return None
 
 
 def check_item(value: Any, nesting: int = 0) -> None:
@@ -76,8 +99,12 @@ def check_item(value: Any, nesting: int = 0) -> None:
 def pack_integers(values: Sequence[Any], code: str = "n") -> Ints:
     """Raises for anything but an integer in range; NumPy and Arrow would turn 1.5 into 1."""
     # "n" and "N" are 64 bits like "q" and "Q", and CPython reads large integers twice as fast for them.
-    packed = struct.Struct(f"{len(values)}{code}").pack(*values)
-    return np.frombuffer(packed, np.int64 if code == "n" else np.uint64)
+    return np.frombuffer(_packer(len(values), code)(*values), np.int64 if code == "n" else np.uint64)
+
+
+@functools.lru_cache(64)
+def _packer(count: int, code: str) -> Callable[..., bytes]:
+    return struct.Struct(f"{count}{code}").pack
 
 
 def is_named(cls: type, package: str, *names: str) -> bool:
@@ -162,17 +189,24 @@ def _integers(values: Sequence[Any], seed: int) -> Hashed:
 
 
 def _floats(values: Sequence[Any], seed: int) -> Hashed:
-    return hash_ndarray(np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values)), seed)
+    return hash_ndarray(np.frombuffer(_packer(len(values), "d")(*values)), seed)
 
 
 def _strings(values: Sequence[str], seed: int) -> Hashed:
-    data = np.frombuffer("\0".join(values).encode("utf-8", "surrogatepass"), np.uint8)
-    separators = (data == 0).nonzero()[0]
-    if len(separators) != len(values) - 1:  # a string holds a NUL itself
+    text = join(values)
+    if text is None:
         return hashed.byte_strings([value.encode("utf-8", "surrogatepass") for value in values], seed)
-    bounds = np.empty(len(values) + 1, np.int64)
-    bounds[0], bounds[1:-1], bounds[-1] = -1, separators, len(data)
-    return hashed.text(data, bounds[:-1] + 1, bounds[1:], seed)
+    return hashed.text(*text, seed)
+
+
+def _decimals(values: Sequence[Any], seed: int) -> Hashed:
+    coefficients, scales = read_decimals(values)
+    column = hashed.decimals(coefficients, np.maximum(scales, 0), seed)
+    unread = scales < 0
+    if not unread.any():
+        return column
+    others = _exact_numbers(list(itertools.compress(values, unread.tobytes())), seed)
+    return hashed.interleave([(slice(None), column), (unread, others)], len(values))
 
 
 def _exact_numbers(values: Sequence[Any], seed: int) -> Hashed:
@@ -230,13 +264,27 @@ def _times(values: Sequence[Any], seed: int) -> Hashed:
         seconds, nanos = zip(*[divmod(nanoseconds(value), 10**9) for value in part], strict=True)
         return hashed.pairs(pack_integers(seconds), pack_integers(nanos), seed, kind)
 
-    if type(values[0]) is datetime.datetime:
-        kind = time_kind(values[0])
+    if type(values[0]) is datetime.datetime and len(values) > _FEW_TIMES:
         with contextlib.suppress(TypeError):  # some have a zone and some have none
-            since = list(map(operator.sub, values, itertools.repeat(EPOCH if kind == kinds.DATETIME else UTC_EPOCH)))
-            days, seconds, micros = (pack_integers(list(map(field, since))) for field in _TIMEDELTA_FIELDS)
-            return hashed.pairs(days * 86_400 + seconds, micros * 1000, seed, kind)
+            return hashed.times(_micros_since_1970(values), "us", seed, time_kind(values[0]))
     return _split(values, map(time_kind, values), hash_part)
+
+
+def _micros_since_1970(values: Sequence[datetime.datetime]) -> Ints:
+    def micros(spans: Iterable[Any]) -> Ints:
+        return fixed_width(pa.array(list(spans), pa.duration("us")), np.int64)  # exact, as a timedelta is in µs too
+
+    def since(epoch: datetime.datetime) -> Ints:
+        return micros(map(operator.sub, values, itertools.repeat(epoch)))
+
+    zone = values[0].tzinfo
+    if zone is None or values[0].utcoffset() is None:
+        return since(EPOCH)
+    # Between two zones Python subtracts ten times as slowly as within one, where it compares wall clocks.
+    is_standard = type(zone) in (zoneinfo.ZoneInfo, datetime.timezone) and zone is not datetime.UTC
+    if is_standard and all(map(operator.is_, map(operator.attrgetter("tzinfo"), values), itertools.repeat(zone))):
+        return since(EPOCH.replace(tzinfo=zone)) - micros(map(zone.utcoffset, values))
+    return since(UTC_EPOCH)
 
 
 def _uuids(values: Sequence[Any], seed: int) -> Hashed:
@@ -279,7 +327,7 @@ _HASHERS: list[tuple[Any, Hasher]] = [
     (tuple, _tuples),
     (datetime.datetime, _times),
     (datetime.date, _dates),
-    (decimal.Decimal, _exact_numbers),
+    (decimal.Decimal, _decimals),
     (uuid.UUID, _uuids),
     (np.floating | np.bool_ | np.datetime64, _numpy_scalars),
     (pa.Scalar, _arrow_scalars),
