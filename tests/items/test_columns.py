@@ -2,7 +2,10 @@
 
 import datetime as dt
 import decimal
+import random
+import struct
 import uuid
+import zoneinfo
 from decimal import Decimal
 
 import numpy as np
@@ -15,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_sketches import Columns, CountMin, Kmv, TopItems
+from beam_sketches.items.values import _exact_numbers, hash_values
 
 TEXT = ["", "a", None, "é€😀", "a\0b", "twelve bytes", "a string that is much longer than 32 bytes", "a"]
 SHORT = ["", "a", None, "twelve bytes"]
@@ -104,6 +108,70 @@ def test_wide_decimals_at_the_edge_of_128_bits(edge, zeros):
         assert Kmv().build(pa.array(values, pa.decimal256(76, zeros))) == Kmv().build(values)
 
 
+def test_a_null_view_may_point_anywhere():
+    views = struct.pack("<i4sii", 2**31 - 1, b"junk", 99, 2**30) + struct.pack("<i12s", 1, b"a")
+    assert_same(pa.Array.from_buffers(pa.string_view(), 2, [pa.py_buffer(b"\x02"), pa.py_buffer(views)]), [None, "a"])
+
+
+def test_chunks_whose_dictionaries_are_too_large_to_unite():
+    values = list(range(600))
+    chunks = [pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), values[i::6]) for i in range(6)]
+    assert_same(pa.chunked_array(chunks), values)
+
+
+def test_a_list_of_decimals_in_every_spelling_hashes_as_their_exact_values():
+    choose = random.Random(3)
+    coefficients = [0, 1, 2**64 - 1, 2**64, 2**64 + 3, 2**127 - 1, 2**127, 2**63 // 10 * 2**64 - 1, 10**38, 10**45]
+    coefficients += [choose.getrandbits(bits) for bits in range(1, 140, 7)]
+    exponents = [2, 0, -1, -6, -7, -18, -45, -999, -1000, -1100]
+    values = [Decimal(f"{sign}{c}e{e}") for sign in "+-" for c in coefficients for e in exponents]
+    values += map(Decimal, ["Infinity", "-Infinity"])
+    with decimal.localcontext(prec=2, capitals=0):
+        assert hash_values(values, 1).hashes.tolist() == _exact_numbers(values, 1).hashes.tolist()
+    assert Kmv().build([*map(Decimal, ["NaN", "-NaN12", "sNaN", "2.0"])]) == Kmv().build([2])
+
+
+class NoOffset(dt.tzinfo):
+    def utcoffset(self, _):
+        return None
+
+
+PARIS, ODD_ZONE = zoneinfo.ZoneInfo("Europe/Paris"), dt.timezone(-dt.timedelta(hours=3, microseconds=7))
+
+
+@pytest.mark.parametrize(
+    "zones",
+    [
+        [None],
+        [dt.UTC],
+        [PARIS],
+        [ODD_ZONE],
+        [NoOffset()],
+        [PARIS, ODD_ZONE],
+        [None, PARIS],
+        [PARIS, None],
+        [dt.UTC, None],
+    ],
+)
+def test_a_long_list_of_times_hashes_as_each_alone(zones):
+    choose = random.Random(4)
+    twice = dt.datetime(2024, 10, 27, 2, 30)  # the clocks of Paris went back
+    times = [dt.datetime.min, dt.datetime.max, twice, twice.replace(fold=1), dt.datetime(2024, 3, 31, 2, 30)]
+    times += [dt.datetime(1970, 1, 1) + dt.timedelta(microseconds=choose.randint(-(2**52), 2**52)) for _ in range(99)]
+    values = [time.replace(tzinfo=zones[i % len(zones)]) for i, time in enumerate(times)]
+    assert hash_values(values, 1).hashes.tolist() == [hash_values([value], 1).hashes[0] for value in values]
+
+
+@pytest.mark.parametrize("rest", [[1, 2], ["a"], [0.5, float("nan")], [1, "a", DATES[0]], [(1, None), ("a", 2)]])
+def test_none_anywhere_in_a_list_leaves_the_other_rows_as_they_are(rest):
+    values = [None, *rest, None, None, *rest, None]
+    for rows in (values, values[1:-1]):
+        weights = list(range(1, len(rows) + 1))
+        kept = [(value, weight) for value, weight in zip(rows, weights, strict=True) if value is not None]
+        expected = CountMin().build(*map(list, zip(*kept, strict=True)))
+        assert CountMin().build(rows, weights).to_bytes() == expected.to_bytes()
+
+
 def test_what_lies_under_a_null_decimal_does_not_matter():
     for kind in (pa.decimal128(38, 20), pa.decimal256(76, 38)):
         words = b"\x77" * kind.byte_width + (10**kind.scale).to_bytes(kind.byte_width, "little")
@@ -127,6 +195,12 @@ def test_what_lies_under_a_null_decimal_does_not_matter():
         (np.array(DATES, "M8[D]"), DATES),
         (np.ma.array([1, 2, 3], mask=[0, 1, 0]), [1, 3]),
         (pd.Series([2**53, 2**53 + 1, None], dtype="Int64"), [2**53, 2**53 + 1]),
+        (pd.Series([1, None, 255, 4] * 5, dtype="UInt8")[::-3], [4, 1, None, 255, 4, 1, None]),
+        (pd.array([0.5, None], dtype="Float32"), [0.5]),
+        (pd.Index([7, None], dtype="Int16"), [7]),
+        (pd.Series([], dtype="Int64"), []),
+        (pd.Series([True, None], dtype="boolean"), [True]),
+        (pd.Series([3, None], dtype="int64[pyarrow]"), [3]),
         (pd.Series([1, None, 3]), [1, 3]),
         (pd.Series([2**53 + 1, 0.5, pd.NA], dtype=object), [2**53 + 1, 0.5]),
         *((pd.Series(TEXT, dtype=kind), TEXT) for kind in (object, "string[python]", "string[pyarrow]")),
@@ -144,6 +218,7 @@ def test_what_lies_under_a_null_decimal_does_not_matter():
         (pl.Series(MONEY), MONEY),
         (pl.Series([None]), []),
         (Columns(pa.array(SHORT), np.array([1, np.nan, 3, 4])), list(zip(SHORT, [1, None, 3, 4], strict=True))),
+        (Columns(pa.array(TEXT, pa.string_view())[1:], [1] * 7), [(text, 1) for text in TEXT[1:]]),
         (Columns(pa.array([None], pa.string()), [1]), [(None, 1)]),
         (Columns(Columns([1], ["a"]), [2]), [((1, "a"), 2)]),
         ([7, np.arange(2), pa.array([5]), "a"], [7, 0, 1, 5, "a"]),

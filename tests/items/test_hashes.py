@@ -1,6 +1,7 @@
 """Our hashes against the mmh3 package."""
 
 import random
+import string
 import struct
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from hypothesis import strategies as st
 from beam_sketches import Kmv
 from beam_sketches.intrinsics import interleave
 from beam_sketches.items.columns import hash_column
+from beam_sketches.items.values import hash_one
 
 
 def murmur(data, seed=9001):
@@ -111,6 +113,44 @@ def test_the_hint_to_interleave_reaches_llvm():
     assert "llvm.loop.interleave.count" in chase.inspect_llvm(chase.signatures[0])
 
 
+@pytest.mark.parametrize("seed", [0, 9001, 2**32 - 1])
+def test_one_item_hashes_as_murmur_or_is_left_to_the_columns(seed):
+    for number in (0, 1, -1, 2**63 - 1, -(2**63)):
+        assert hash_one(number, seed) == (murmur(struct.pack("<q", number), seed), {"number"})
+    letters = "".join(random.Random(seed).choices("abcdefgh\0é€\ud800", k=70))
+    for text in (source[:size] for source in (letters, string.ascii_letters) for size in range(70)):
+        assert hash_one(text, seed) == (murmur(text.encode("utf-8", "surrogatepass"), seed), {"text"})
+    for other in (2**63, -(2**63) - 1, True, 1.0, None, b"a", np.int64(1), np.str_("a")):
+        assert hash_one(other, seed) is None
+
+
+@pytest.mark.parametrize("letters", ["ab", "a" * 30 + "é", "a\x7f\x80\u0100\u0800😀\ud800", "a" * 30 + "\0"], ids=ascii)
+@pytest.mark.parametrize("longest", [1, 15, 16, 17, 70])
+def test_numpy_strings_and_lists_of_strings_hash_as_their_utf8(letters, longest):
+    choose = random.Random(longest)
+    values = ["".join(choose.choices(letters, k=choose.randint(0, longest))).rstrip("\0") for _ in range(300)]
+    assert ours(np.array(values)) == ours(values) == [murmur(v.encode("utf-8", "surrogatepass")) for v in values]
+
+
+def test_views_into_many_buffers_in_any_order_hash_as_murmur():
+    choose = random.Random(5)
+    buffers = [choose.randbytes(size) for size in (100, 13, 500, 40)]
+    values, views = [], []
+    for _ in range(1000):
+        number = choose.choice([0, 1, 3])
+        start, end = sorted(choose.choices(range(len(buffers[number]) + 1), k=2))
+        value = buffers[number][start:end]
+        is_short = len(value) <= 12
+        views.append(
+            struct.pack("<i12s", len(value), value if is_short else struct.pack("<4sii", value, number, start))
+        )
+        values.append(value)
+    array = pa.Array.from_buffers(pa.binary_view(), 1000, [None, *map(pa.py_buffer, [b"".join(views), *buffers])])
+    array.validate(full=True)
+    assert ours(array) == list(map(murmur, values))
+    assert ours(array[333:]) == list(map(murmur, values[333:]))
+
+
 def test_kept_hashes_are_the_published_ones():
     assert Kmv().build([1]).hashes.tolist() == [405753591161026837]
     assert Kmv().build(["a"]).hashes.tolist() == [8863373810831573271]
@@ -119,8 +159,9 @@ def test_kept_hashes_are_the_published_ones():
 @pytest.mark.skipif(sys.platform != "linux", reason="uses mprotect")
 def test_text_between_two_guard_pages_is_read_without_touching_them():
     script = """
-        import ctypes, mmap, random
+        import ctypes, mmap, random, struct
         import mmh3, numpy as np, pyarrow as pa
+        from beam_sketches.items import joined, murmur
         from beam_sketches.items.columns import hash_column
 
         page = mmap.PAGESIZE
@@ -135,6 +176,29 @@ def test_text_between_two_guard_pages_is_read_without_touching_them():
                     array = pa.Array.from_buffers(pa.binary(), len(cuts) + 1, [None, offsets, pa.py_buffer(data)])
                     expected = [mmh3.hash64(value, 9001, signed=False)[0] for value in array.to_pylist()]
                     assert hash_column(array, 9001).hashes.tolist() == expected
+
+        def against_each_guard(content):
+            for place in (page, 2 * page - len(content)):
+                memory[place : place + len(content)] = list(content)
+                yield memory[place : place + len(content)]
+
+        def check(column, values):
+            assert hash_column(column, 9001).hashes.tolist() == [mmh3.hash64(v, 9001, signed=False)[0] for v in values]
+
+        for size in range(1, 140):
+            text = b"x" * size
+            for data in against_each_guard(text):
+                assert murmur.hash_one_span(data, 9001) == mmh3.hash64(text, 9001, signed=False)[0]
+                starts, ends = np.empty((2, 1), np.int64)
+                assert joined._split_at_nuls(data, starts, ends) and ends[0] == size
+                if size > 12:
+                    views = pa.py_buffer(struct.pack("<i4sii", size, text, 0, 0))
+                    check(pa.Array.from_buffers(pa.binary_view(), 1, [None, views, pa.py_buffer(data)]), [text])
+            if size <= 12:
+                for views in against_each_guard(struct.pack("<i12s", size, text) * 2):
+                    check(pa.Array.from_buffers(pa.binary_view(), 2, [None, pa.py_buffer(views)]), [text] * 2)
+            for points in against_each_guard(np.array([text.decode()] * 3).tobytes()):
+                check(points.view(f"U{size}"), [text] * 3)
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
 
