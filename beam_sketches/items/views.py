@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from beam_sketches.items import kinds, murmur
+from beam_sketches.items import hashed, kinds, murmur
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.kernels import Codes, Mask, OutInts, Word, inline, kernel, u64
 
@@ -20,6 +20,9 @@ _INLINE_BYTES = 12
 
 def hash_views(views: Codes, present: Mask, buffers: Sequence[Any], seed: int) -> Hashed:
     """Sort the rows by where their text lies, hash those of each buffer together, and restore the order."""
+    if not buffers:  # every string is short
+        starts = np.arange(4, 16 * len(present), 16)
+        return hashed.text(views.view(np.uint8), starts, starts + np.minimum(views[::4], _INLINE_BYTES), seed)
     places, starts, ends = np.empty((3, len(present)), np.int64)
     stops = np.zeros(1 + len(buffers), np.int64)
     _sort_by_home(views, present, stops, places, starts, ends)

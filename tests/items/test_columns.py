@@ -110,7 +110,9 @@ def test_wide_decimals_at_the_edge_of_128_bits(edge, zeros):
 
 def test_a_null_view_may_point_anywhere():
     views = struct.pack("<i4sii", 2**31 - 1, b"junk", 99, 2**30) + struct.pack("<i12s", 1, b"a")
-    assert_same(pa.Array.from_buffers(pa.string_view(), 2, [pa.py_buffer(b"\x02"), pa.py_buffer(views)]), [None, "a"])
+    for data in ([], [b"text that no view points to"]):
+        buffers = list(map(pa.py_buffer, [b"\x02", views, *data]))
+        assert_same(pa.Array.from_buffers(pa.string_view(), 2, buffers), [None, "a"])
 
 
 def test_chunks_whose_dictionaries_are_too_large_to_unite():

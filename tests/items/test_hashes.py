@@ -196,7 +196,9 @@ def test_text_between_two_guard_pages_is_read_without_touching_them():
                     check(pa.Array.from_buffers(pa.binary_view(), 1, [None, views, pa.py_buffer(data)]), [text])
             if size <= 12:
                 for views in against_each_guard(struct.pack("<i12s", size, text) * 2):
-                    check(pa.Array.from_buffers(pa.binary_view(), 2, [None, pa.py_buffer(views)]), [text] * 2)
+                    for unused in ([], [pa.py_buffer(b"unused")]):
+                        buffers = [None, pa.py_buffer(views), *unused]
+                        check(pa.Array.from_buffers(pa.binary_view(), 2, buffers), [text] * 2)
             for points in against_each_guard(np.array([text.decode()] * 3).tobytes()):
                 check(points.view(f"U{size}"), [text] * 3)
     """
