@@ -16,6 +16,7 @@ from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.batches import Batch, batches, make_batch
 from beam_sketches.items.kinds import Kinds
+from beam_sketches.items.values import hash_one
 from beam_sketches.kernels import Cells, Ints, Words
 from beam_sketches.protocols import Sketch
 
@@ -72,7 +73,11 @@ class CountMinSketch(Sketch):
 
     def query(self, item: Any) -> int:
         """The item's weight, or more: never less. A missing value gives 0."""
-        return int(self._query_batch(make_batch([item], None, self._spec.item_seed))[0])
+        hashed = hash_one(item, self._spec.item_seed)
+        if hashed is None:
+            return int(self._query_batch(make_batch([item], None, self._spec.item_seed))[0])
+        item_kinds.require_askable(self._kinds, hashed[1])
+        return self.query_hashes(np.array(hashed[:1], np.uint64)).item()
 
     def query_many(self, items: Any) -> Ints:
         """`query` for each of an iterable or an array of items."""

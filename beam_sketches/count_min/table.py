@@ -32,7 +32,7 @@ def minimum(spec: CountMin, table: Cells, hashes: Words) -> Ints:
     least = np.empty(len(hashes), np.int64)
     for start in range(0, len(hashes), _STEP):
         rows = slice(start, start + _STEP)
-        _least_at(table.ravel(), spec.depth, spec.columns(hashes[rows]), least[rows])
+        _least_at(table, spec.depth, spec.columns(hashes[rows]), least[rows])
     return least
 
 
