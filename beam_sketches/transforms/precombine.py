@@ -68,31 +68,34 @@ class InGlobalWindow(_PreCombine):
     def start_bundle(self) -> None:
         """The last bundle has left the collector empty."""
 
-    # Every bytecode in the inner loops shows in a job's time. The element that fills the buffer leaves them too.
+    # Every bytecode in the inner loops shows in a job's time. They look first for the type that waited last. Any
+    # unusual element leaves them for `Collector.add`, and so does the one that fills the buffer.
 
     def _items(self, collector: Collector) -> Generator[Any, Any, None]:
-        items, may_wait = collector.items, MAY_WAIT
+        items, usual = collector.items, int
         element = yield
         while True:
             for _ in itertools.repeat(None, collector.limit - len(items) - 1):
-                if type(element) not in may_wait:
+                if type(element) is not usual and type(element) not in MAY_WAIT:
                     break
                 items.append(element)
                 element = yield
+            usual = type(items[-1]) if items else usual
             element = yield (full := collector.add(None, element)) and self._output(full)
 
     def _pairs(self, collector: Collector) -> Generator[Any, Any, None]:
-        keys, items, may_wait = collector.keys, collector.items, MAY_WAIT
+        their_keys, items, usual = collector.keys, collector.items, int
         element = yield
         while True:
             for _ in itertools.repeat(None, collector.limit - len(items) - 1):
                 match element:
-                    case (key, item) if type(item) in may_wait:
-                        keys.append(key)
+                    case (key, item) if type(item) is usual or type(item) in MAY_WAIT:
+                        their_keys.append(key)
                         items.append(item)
                         element = yield
                     case _:
                         break
+            usual = type(items[-1]) if items else usual
             element = yield (full := collector.add(None, element)) and self._output(full)
 
     def _rows(self, collector: Collector) -> Generator[Any, Any, None]:
