@@ -92,14 +92,29 @@ class KmvState(State[KmvSketch]):
         return int(len(sketch._hashes) * 1.25 * self._theta / sketch._theta) + 7
 
     def _filter(self, hashes: Words) -> None:
+        is_first = not self._filtered
         self._filtered += len(hashes)
         wanted = self._filtered // 8  # so that the cache costs little beside the work that it may save
         if len(self._recent) < min(wanted, _MAX_RECENT):
             self._recent = np.zeros(min(1 << wanted.bit_length(), _MAX_RECENT), np.uint64)
+        if is_first and self._theta == MAX_THETA and self._take_by_guessing(hashes):
+            return
         while len(hashes):
             taken, found = _below(hashes, self._theta, self._recent, min(self._room, len(hashes)))
             self._wait(found)
             hashes = hashes[taken:]
+
+    def _take_by_guessing(self, hashes: Words) -> bool:
+        """Whether theta fell below a guess. Left to fall from the top, it would have several times k sorted."""
+        wanted = 5 * self._spec.k // 4 + 16
+        guess = MAX_THETA * wanted // max(len(hashes), 1)  # right if all the items differ
+        while guess < self._theta:
+            self._waiting.append(_below(hashes, guess, self._recent, len(hashes))[1])
+            self._sort_in()
+            if self._theta <= guess:
+                return True
+            guess = guess * wanted // max(len(self._kept), 1)
+        return False
 
     def _wait(self, hashes: Words) -> None:
         if len(hashes):

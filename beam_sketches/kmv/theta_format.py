@@ -8,6 +8,7 @@ import numpy as np
 
 from beam_sketches.errors import CorruptSketch
 from beam_sketches.framing import inconsistent, require, require_length
+from beam_sketches.intrinsics import word_at
 from beam_sketches.kernels import Bytes, OutWords, Word, Words, inline, kernel, u64
 from beam_sketches.kmv.hashing import MAX_THETA
 
@@ -102,7 +103,7 @@ def _read_compressed(data: bytes, words: int, bits: int, count_size: int) -> tup
     require_length(data, start, at_least=True)
     count = int.from_bytes(data[8 * words : start], "little")
     require_length(data, start + (count * bits + 7) // 8)
-    hashes = _unpack_gaps(np.frombuffer(data, np.uint8, -1, start), count, bits)
+    hashes = _unpack_gaps(np.frombuffer(data + bytes(8), np.uint8, -1, start), count, bits)
     hashes.setflags(write=False)
     return hashes, MAX_THETA if words == 1 else int.from_bytes(data[8:16], "little")
 
@@ -162,17 +163,13 @@ def _pack_gaps(hashes: Words) -> tuple[int, OutWords]:
 
 @kernel
 def _unpack_gaps(data: Bytes, count: int, bits: int) -> OutWords:
-    """`data` holds at least count * bits bits. A sum that overflows shows later, as hashes out of order."""
-    padded = np.zeros(len(data) // 8 + 2, np.uint64)
-    as_bytes = padded.view(np.uint8)
-    for i in range(len(data)):
-        as_bytes[i] = data[i]
-    for i in range(len(padded)):
-        padded[i] = _swap_bytes(padded[i])
+    """`data` holds count * bits bits and 8 more bytes. A sum that overflows shows later, as hashes out of order."""
     hashes, value = np.empty(count, np.uint64), u64(0)
     for i in range(count):
-        place, used = u64(i * bits) >> u64(6), u64(i * bits) & u64(63)
-        gap = (padded[place] << used) | ((padded[place + u64(1)] >> u64(1)) >> (u64(63) - used))
+        place, used = u64(i * bits) >> u64(3), u64(i * bits) & u64(7)
+        gap = _swap_bytes(word_at(u64(data.ctypes.data) + place)) << used
+        if bits > 57:  # the gap may end in a ninth byte
+            gap |= u64(data[place + u64(8)]) >> (u64(8) - used)
         value += gap >> u64(64 - bits)
         hashes[i] = value
     return hashes
