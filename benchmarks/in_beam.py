@@ -72,15 +72,16 @@ def globally(name, items):
     return compare(f"Beam, {name}, globally", len(items), ours, others, truth=len(set(items)), goals=goals, rounds=3)
 
 
-def per_key(keys, goals):
-    pairs = keyed(keys, SIZE)
+def per_key(keys, goals, as_text=False):
+    pairs = [(f"key {key}", item) for key, item in keyed(keys, SIZE)] if as_text else keyed(keys, SIZE)
     others = {
         "ApproximateUnique": job(pairs, lambda: [ApproximateUnique.PerKey(4096)]),
         "datasketches": job(pairs, lambda: [beam.CombinePerKey(peers.ThetaCombineFn())]),
         "floor: no-op combine": job(pairs, lambda: [beam.CombinePerKey(peers.NoOpCombineFn())]),
     }
     ours = job(pairs, lambda: [CountDistinct.PerKey()])
-    return compare(f"Beam, {keys:,} keys", SIZE, ours, others, truth=len(set(pairs)), goals=goals, rounds=3)
+    work = f"Beam, {keys:,} {'text ' * as_text}keys"
+    return compare(work, SIZE, ours, others, truth=len(set(pairs)), goals=goals, rounds=3)
 
 
 def keyed(keys, size):
@@ -129,6 +130,7 @@ def rows():
     yield globally("strings", data.short_strings(SIZE).to_pylist())
     yield per_key(100, {"ApproximateUnique": 5, "datasketches": 1.2, "floor: no-op combine": FLOOR})
     yield per_key(100_000, {"ApproximateUnique": 5, "datasketches": 2})
+    yield per_key(100_000, {"ApproximateUnique": 5, "datasketches": 2}, as_text=True)
     yield fixed_windows()
     yield sliding_windows()
 

@@ -26,15 +26,17 @@ def each(work, times, ours, peer, truth, goal=1):
 def merging(name, sketches, truth):
     stored = [sketch.to_bytes() for sketch in sketches]
     ours, loaded = list(map(from_bytes, stored)), list(map(theirs, stored))
-    for form, we, they in [
-        ("", lambda: Kmv().merge(ours), lambda: peers.theta_union(loaded)),
-        (", from bytes", lambda: Kmv().merge(stored), lambda: peers.theta_union(map(theirs, stored))),
+    slicing = {"floor: a slice of each": lambda: [sketch.hashes[:8] for sketch in ours]}
+    reading = {"floor: reading every hash": lambda: [np.frombuffer(data, np.int64).max() for data in stored]}
+    for form, we, they, floor in [
+        ("", lambda: Kmv().merge(ours), lambda: peers.theta_union(loaded), slicing),
+        (", from bytes", lambda: Kmv().merge(stored), lambda: peers.theta_union(map(theirs, stored)), reading),
     ]:
         yield compare(
             f"Merge 10,000 KMV sketches, {name}{form}; each",
             len(stored),
             lambda we=we: we().value,
-            {PEER: lambda they=they: they().get_estimate()},
+            {PEER: lambda they=they: they().get_estimate(), **(floor if name == "disjoint" else {})},
             truth=truth,
             goals={PEER: 2},
             unit="µs",
@@ -107,7 +109,9 @@ def count_min_operations():
         lambda: datasketches.count_min_sketch.deserialize(their_bytes).total_weight,
         len(values),
     )
-    yield each("Count-Min query of one item", 2000, lambda: ours.query(item), lambda: peer.get_estimate(item), count)
+    yield each(
+        "Count-Min query of one item", 2000, lambda: ours.query(item), lambda: peer.get_estimate(item), count, None
+    )
     yield compare(
         "Count-Min query_many; each item",
         len(values),

@@ -36,13 +36,17 @@ def line(part, row):
     return f"| {row.work} | {figure(row.ours)} {row.unit} |" + ("" if part == "shapes" else f" {'; '.join(others)} |")
 
 
-def machine():
+def cpu():
+    """Its name, and its widest vector instructions."""
     cpu_info = pathlib.Path("/proc/cpuinfo")
     details = cpu_info.read_text() if cpu_info.exists() else ""
-    cpu = (re.findall(r"model name\s*: (.*)", details) or [platform.machine()])[0]
+    name = (re.findall(r"model name\s*: (.*)", details) or [platform.machine()])[0]
+    return name + (" with AVX-512" if "avx512f" in details else " with AVX2" if "avx2" in details else "")
+
+
+def machine():
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES)
-    vectors = " with AVX-512" * ("avx512f" in details)
-    return f"Measured on {os.cpu_count()} cores of an {cpu}{vectors}; Python {platform.python_version()}, {versions}."
+    return f"Measured on {os.cpu_count()} cores of an {cpu()}; Python {platform.python_version()}, {versions}."
 
 
 def write(results):
@@ -78,7 +82,7 @@ def chart(rows):
                 va="center",
                 size=8.5,
             )
-    axes.set(xscale="log", xlim=(0.5, 600), xlabel="times as fast as the two closest peers (CPU time, log scale)")
+    axes.set(xscale="log", xlim=(0.5, 600), xlabel=f"times as fast as the two closest peers (CPU time on an {cpu()})")
     axes.set_xticks([1, 2, 5, 10, 20, 50, 100], ["1x", "2x", "5x", "10x", "20x", "50x", "100x"])
     axes.set_yticks(range(len(rows)), [row.work for row in rows])
     axes.axvline(1, color="black", linewidth=0.8)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from beam_sketches.errors import SketchError
+from beam_sketches.intrinsics import interleave
 from beam_sketches.kernels import Codes, OutCodes, Word, Words, kernel, u64
 from beam_sketches.universal import multiply_shift, split_mix
 
@@ -32,6 +33,7 @@ def built_in(keys: Words, hashes: Words, width: Word) -> OutCodes:
         a, b, c, out = keys[3 * row], keys[3 * row + 1], keys[3 * row + 2], columns[row * len(hashes) :]
         for i in range(len(hashes)):
             out[i] = (multiply_shift(hashes[i], a, b, c) * (width & u64(0xFFFFFFFF))) >> u64(32)
+            interleave()
     return columns
 
 

@@ -96,6 +96,10 @@ class Collector:
         groups, self._groups = self._groups, self._new_groups()
         return [groups]
 
+    def clear(self) -> None:
+        self._groups = self._new_groups()
+        del self.keys[:], self.items[:], self.weights[:]
+
     def _overflow(self) -> Full | None:
         return self.take_all() if self._groups.is_full else None
 

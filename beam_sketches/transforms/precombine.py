@@ -66,7 +66,7 @@ class InGlobalWindow(_PreCombine):
         return _takes_an_element  # Beam's runtime type check would pickle `process` to learn this
 
     def start_bundle(self) -> None:
-        """The last bundle has left the collector empty."""
+        self._collector.clear()
 
     # Every bytecode in the inner loops shows in a job's time. They look first for the type that waited last. Any
     # unusual element leaves them for `Collector.add`, and so does the one that fills the buffer.
