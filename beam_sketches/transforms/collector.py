@@ -6,7 +6,7 @@ A slot stands for an element's windows. It is None where there is only the globa
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -24,15 +24,15 @@ _TABLE_ROWS = 1 << 20  # grouped at a time
 _SMALL_CHUNK = 1 << 15  # smaller chunks are joined first, since each costs a look-up of all its keys
 _BUFFER_BYTES = 4 << 20
 _FIRST_LIMIT = 256
-MAY_WAIT = PLAIN | {tuple}  # types that are never a batch or a row
+_MAY_WAIT = PLAIN | {tuple}  # types that are never a batch or a row
 
 Full: TypeAlias = Iterable[Groups[Any]]
 
 
 class Collector:
-    """Single rows wait in `keys`, `items` and `weights`. A `DoFn` may append items of `MAY_WAIT` to these itself.
+    """Single rows wait in `keys`, `items` and `weights`.
 
-    Where a method returns groups, these no longer fit here, and the caller must go through them.
+    What no longer fits here comes back as groups, which the caller must go through.
     """
 
     def __init__(
@@ -45,38 +45,29 @@ class Collector:
         self._new_groups = functools.partial(Groups, spec, observer)
         self._groups = self._new_groups()
         self._fields = fields
-        self._is_paired, self._is_bare, self._slotted = fields.is_paired, fields.is_bare, slotted
+        self._slotted = slotted
+        self.slot: Hashable = None  # of the elements that come next
         self.keys: list[Hashable] = []  # may be left short if every key is None
         self.items: list[Any] = []
         self.weights: list[Any] = []
         self.limit = _FIRST_LIMIT  # rows that may wait; it grows once they have proved small
 
-    def add(self, slot: Hashable, element: Any) -> Full | None:
-        """Add a row, an array or a table, with the key before it if there is one."""
-        key, item, weight = None, element, 1
-        if self._is_paired:
-            key, item = split_pair(element, "(key, item)")
-        if not (self._is_bare and type(item) in MAY_WAIT):
-            fields = self._fields
-            if type(item) in TABLES:
-                return self.add_table(slot, key, item)
-            field_key, item, field_weight = fields.read(item)
-            if fields.key is not None:
-                key = field_key
-            if fields.weighted:
-                weight = field_weight
-            if type(item) not in MAY_WAIT and is_array(type(item)):
-                self._groups.add_to_key((slot, key) if self._slotted else key, item, weight)
-                return self._overflow()
-            if fields.weighted:
-                self.weights.append(weight)
-        self.keys.append((slot, key) if self._slotted else key)
-        self.items.append(item)
-        return None if len(self.items) < self.limit else self.flush()
+    def intake(self, output: Callable[[Full], Any]) -> Callable[[Any], Any]:
+        """A function that takes an element, and returns None or `output` of what no longer fits.
 
-    def add_table(self, slot: Hashable, key: Hashable, table: Any, periods: Periods | None = None) -> Full:
+        It is the `send` of a generator, which keeps its variables from one element to the next and costs half of
+        what a method does. An error ends it.
+        """
+        loop = self._elements(output)
+        if self._fields.is_bare and not self._slotted:
+            next(loop)
+            loop = (self._pairs if self._fields.per_key else self._items)(loop.send)
+        next(loop)
+        return loop.send
+
+    def add_table(self, key: Hashable, table: Any, periods: Periods | None = None) -> Full:
         """With `periods`, each row's slot is the span of its period."""
-        items, weights = self._fields.columns(table)
+        slot, (items, weights) = self.slot, self._fields.columns(table)
         if self._fields.key is None and periods is None:
             self._groups.add_to_key((slot, key) if self._slotted else key, items, 1 if weights is None else weights)
             yield from self._overflow() or ()
@@ -85,10 +76,6 @@ class Collector:
             numbers, its_keys = self._keys_of(batch, slot, key, periods)
             self._groups.add_rows(self._groups.number(its_keys)[numbers], *self._fields.columns(batch))
             yield from self._overflow() or ()
-
-    def flush(self) -> Full | None:
-        self._hash_rows()
-        return self._overflow()
 
     def take_all(self) -> Full:
         """All that is held, by key, or with slots by `(slot, key)`."""
@@ -100,11 +87,78 @@ class Collector:
         self._groups = self._new_groups()
         del self.keys[:], self.items[:], self.weights[:]
 
+    def _elements(self, output: Callable[[Full], Any]) -> Generator[Any, Any, None]:
+        """Takes a row, an array or a table, with the key before it if there is one."""
+        fields, their_keys, items, weights = self._fields, self.keys, self.items, self.weights
+        is_paired, is_bare, weighted, slotted = fields.is_paired, fields.is_bare, fields.weighted, self._slotted
+        has_key_field, full = fields.key is not None, None
+        key = weight = row_type = read = None
+        while True:
+            item = row = yield full and output(full)
+            if is_paired:
+                key, row = split_pair(row, "(key, item)")
+                item = row
+            if type(row) is not row_type:
+                if type(row) in TABLES:
+                    full = self.add_table(key, row)
+                    continue
+                row_type, read = type(row), fields.reader(row)
+            if not is_bare:
+                try:
+                    field_key, item, weight = read(row)  # type: ignore[misc]
+                except (KeyError, AttributeError):
+                    fields.require_in(row)
+                    raise
+                if has_key_field:
+                    key = field_key
+            if type(item) not in _MAY_WAIT and is_array(type(item)):
+                self._groups.add_to_key((self.slot, key) if slotted else key, item, weight if weighted else 1)
+                full = self._overflow()
+                continue
+            their_keys.append((self.slot, key) if slotted else key)
+            items.append(item)
+            if weighted:
+                weights.append(weight)
+            full = None
+            if len(items) >= self.limit:
+                self._hash_rows()
+                full = self._overflow()
+
+    # For the two commonest shapes, every bytecode shows in a job's time. These loops look first for the type that
+    # waited last. They pass any unusual element on to `_elements`, and also the one that fills the buffer.
+
+    def _items(self, otherwise: Callable[[Any], Any]) -> Generator[Any, Any, None]:
+        items, usual = self.items, int
+        element = yield
+        while True:
+            for _ in itertools.repeat(None, self.limit - len(items) - 1):
+                if type(element) is not usual and type(element) not in _MAY_WAIT:
+                    break
+                items.append(element)
+                element = yield
+            usual = type(items[-1]) if items else usual
+            element = yield otherwise(element)
+
+    def _pairs(self, otherwise: Callable[[Any], Any]) -> Generator[Any, Any, None]:
+        their_keys, items, usual = self.keys, self.items, int
+        element = yield
+        while True:
+            for _ in itertools.repeat(None, self.limit - len(items) - 1):
+                match element:
+                    case (key, item) if type(item) is usual or type(item) in _MAY_WAIT:
+                        their_keys.append(key)
+                        items.append(item)
+                        element = yield
+                    case _:
+                        break
+            usual = type(items[-1]) if items else usual
+            element = yield otherwise(element)
+
     def _overflow(self) -> Full | None:
         return self.take_all() if self._groups.is_full else None
 
     def _hash_rows(self) -> None:
-        # The lists are emptied in place, since a DoFn holds them, and copied, since a batch may keep its values.
+        # The lists are emptied in place, since the loops hold them, and copied, since a batch may keep its values.
         items, weights = self.items.copy(), self.weights.copy() if self._fields.weighted else None
         if not items:
             return

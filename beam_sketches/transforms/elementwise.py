@@ -45,7 +45,7 @@ class Extract(beam.DoFn):
 
     def _sketches(self, element: Any) -> Iterator[Any]:
         collector = Collector(self._spec, self._fields, self.observer)
-        yield from map(self._keyed, drain(collector.add(None, element) or ()))
+        yield from map(self._keyed, collector.intake(drain)(element) or ())
         yield from map(self._keyed, drain(collector.take_all()))
 
     def _keyed(self, pair: Any) -> Any:

@@ -82,20 +82,20 @@ class Fields:
     def read(self, row: Any) -> tuple[Any, Any, Any]:
         """The key field, the item and the weight of a single row. One that was not asked for means nothing."""
         try:
-            reader = self._readers[type(row)]
-        except KeyError:
-            reader = self._readers[type(row)] = self._reader(row)
-        try:
-            return reader(row)  # type: ignore[no-any-return]
+            return self.reader(row)(row)  # type: ignore[no-any-return]
         except (KeyError, AttributeError):
-            self.require_names(_fields_of(row))
+            self.require_in(row)
             raise
+
+    def reader(self, row: Any) -> Reader:
+        """`read` for rows of this one's type, without the explanation of a missing field."""
+        return self._readers.get(type(row)) or self._readers.setdefault(type(row), self._new_reader(row))
 
     def read_time(self, row: Any) -> Any:
         try:
             return _getter(self.time, row)(row)
         except (KeyError, AttributeError):
-            self.require_names(_fields_of(row))
+            self.require_in(row)
             raise
 
     def columns(self, table: Any) -> tuple[Column, Column | None]:
@@ -108,6 +108,9 @@ class Fields:
         items = table[self.item] if isinstance(self.item, str) else Columns(*(table[n] for n in names_in(self.item)))
         return items, None if self.weight is None else table[self.weight]
 
+    def require_in(self, row: Any) -> None:
+        self.require_names(_fields_of(row))
+
     def require_names(self, present: Iterable[Any]) -> None:
         present = list(present)
         for name in self.names:
@@ -115,17 +118,17 @@ class Fields:
                 listed = ", ".join(map(repr, present[:40])) or "none"
                 raise SketchError(f"there is no field {name!r}. The fields are: {listed}")
 
-    def _reader(self, row: Any) -> Reader:
+    def _new_reader(self, row: Any) -> Reader:
         if self.names:
             if is_array(type(row)) or any(is_named(type(row), name, "DataFrame") for name in ("pandas", "polars")):
                 raise TypeError(f"a {type(row).__name__} is not a row. Pass it as a table: pyarrow.table(...)")
-            self.require_names(_fields_of(row))
+            self.require_in(row)
         fields = [self.item if field is None else field for field in (self.key, self.item, self.weight)]
         if all(isinstance(field, str) for field in fields):
             return _getter(tuple(fields), row)  # type: ignore[arg-type]  # all three in one call, with no Python in it
         key = None if self.key is None else _getter(self.key, row)
         if self.weighted and self.weight is None:
-            return lambda row: (key and key(row), *split_pair(row, "(item, weight)"))
+            return lambda row: (key and key(row),) + split_pair(row, "(item, weight)")  # noqa: RUF005 (this is faster)
         item = _getter(self.item, row)
         if self.weight is None:
             return lambda row: (key and key(row), item(row), 1)

@@ -5,8 +5,7 @@ bounded number of bytes. There is one for each way of finding an element's windo
 `process`, and every call inside it, is paid for by each element.
 """
 
-import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -16,7 +15,7 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_sketches.protocols import Spec
 from beam_sketches.transforms import keys, metrics
-from beam_sketches.transforms.collector import MAY_WAIT, Collector, Full, drain
+from beam_sketches.transforms.collector import Collector, Full, drain
 from beam_sketches.transforms.fields import TABLES, Fields
 from beam_sketches.transforms.periods import Periods, time_of
 
@@ -24,15 +23,14 @@ _GLOBAL = (GlobalWindow(),)
 
 
 class _PreCombine(beam.DoFn):
-    slotted = False
-
     def __init__(self, spec: Spec[Any], fields: Fields) -> None:
         super().__init__()
         self._spec = spec
         self._fields = fields
 
     def start_bundle(self) -> None:
-        self._collector = Collector(self._spec, self._fields, metrics.report, self.slotted)
+        self._collector = Collector(self._spec, self._fields, metrics.report, slotted=True)
+        self._take = self._collector.intake(self._output)
 
     def finish_bundle(self) -> Any:
         return self._output(self._collector.take_all())
@@ -47,17 +45,14 @@ class _PreCombine(beam.DoFn):
 class InGlobalWindow(_PreCombine):
     """Gives `(key, sketch)` pairs, or what `pack` makes of the groups.
 
-    `process` is the `send` of a running generator. That keeps its variables from one element to the next, and
-    resuming it costs half of what a method does. An error ends it, and Beam never reuses a `DoFn` that has raised.
+    `process` is the collector's intake itself, which Beam fetches once. It never reuses a `DoFn` that has raised.
     """
 
     def __init__(self, spec: Spec[Any], fields: Fields, pack: Callable[[Any], Iterator[Any]] | None = None) -> None:
         super().__init__(spec, fields)
         self._pack = pack
-        self._collector = collector = Collector(spec, fields, metrics.report)
-        loop = self._rows if not fields.is_bare else self._pairs if fields.per_key else self._items
-        self.process = loop(collector).send
-        self.process(None)
+        self._collector = Collector(spec, fields, metrics.report)
+        self.process = self._collector.intake(self._output)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InGlobalWindow, (self._spec, self._fields, self._pack)
@@ -67,41 +62,6 @@ class InGlobalWindow(_PreCombine):
 
     def start_bundle(self) -> None:
         self._collector.clear()
-
-    # Every bytecode in the inner loops shows in a job's time. They look first for the type that waited last. Any
-    # unusual element leaves them for `Collector.add`, and so does the one that fills the buffer.
-
-    def _items(self, collector: Collector) -> Generator[Any, Any, None]:
-        items, usual = collector.items, int
-        element = yield
-        while True:
-            for _ in itertools.repeat(None, collector.limit - len(items) - 1):
-                if type(element) is not usual and type(element) not in MAY_WAIT:
-                    break
-                items.append(element)
-                element = yield
-            usual = type(items[-1]) if items else usual
-            element = yield (full := collector.add(None, element)) and self._output(full)
-
-    def _pairs(self, collector: Collector) -> Generator[Any, Any, None]:
-        their_keys, items, usual = collector.keys, collector.items, int
-        element = yield
-        while True:
-            for _ in itertools.repeat(None, collector.limit - len(items) - 1):
-                match element:
-                    case (key, item) if type(item) is usual or type(item) in MAY_WAIT:
-                        their_keys.append(key)
-                        items.append(item)
-                        element = yield
-                    case _:
-                        break
-            usual = type(items[-1]) if items else usual
-            element = yield (full := collector.add(None, element)) and self._output(full)
-
-    def _rows(self, collector: Collector) -> Generator[Any, Any, None]:
-        element = yield
-        while True:
-            element = yield (full := collector.add(None, element)) and self._output(full)
 
     def _output(self, full: Full) -> Iterator[Any]:
         # Not a plain iterator: Beam's runtime type check would use that up, and then emit nothing.
@@ -118,22 +78,18 @@ def _takes_an_element(element: Any) -> None:
 class InGivenWindows(_PreCombine):
     """Elements with the same set of windows share a sketch. `Unwrap` must follow."""
 
-    slotted = True
-
     def start_bundle(self) -> None:
         super().start_bundle()
         self._slots: dict[Any, int] = {}
         self._windows: Any = None
-        self._slot = -1
 
     def process(self, element: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
         windows = tuple(value.windows)
         if windows != self._windows:
             if not windows:  # a WindowFn may assign none
                 return ()
-            self._windows, self._slot = windows, self._slots.setdefault(windows, len(self._slots))
-        full = self._collector.add(self._slot, element)
-        return full and self._output(full)
+            self._windows, self._collector.slot = windows, self._slots.setdefault(windows, len(self._slots))
+        return self._take(element)
 
     def finish_bundle(self) -> Any:
         for wrapped in super().finish_bundle():
@@ -162,11 +118,12 @@ class Unwrap(beam.DoFn):
 class InPeriods(_PreCombine):
     """Stamps each sketch with a time in its period, for a `WindowInto` to follow. Takes the global window."""
 
-    slotted = True
-
     def __init__(self, spec: Spec[Any], fields: Fields, periods: Periods) -> None:
         super().__init__(spec, fields)
         self._periods = periods
+
+    def start_bundle(self) -> None:
+        super().start_bundle()
         self._span = (0, 0)
 
     def process(self, element: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
@@ -175,12 +132,11 @@ class InPeriods(_PreCombine):
         else:
             key, row = self._fields.split(element)
             if type(row) in TABLES:
-                return self._output(self._collector.add_table(None, key, row, self._periods))
+                return self._output(self._collector.add_table(key, row, self._periods))
             micros = time_of(self._fields.read_time(row))
         if not self._span[0] <= micros < self._span[1]:
-            self._span = self._periods.span(micros)
-        full = self._collector.add(self._span, element)
-        return full and self._output(full)
+            self._span = self._collector.slot = self._periods.span(micros)
+        return self._take(element)
 
     def _output(self, full: Full) -> Iterator[Any]:
         for ((start, end), key), sketch in drain(full):

@@ -1,0 +1,39 @@
+"""A worker uses one `DoFn` for bundle after bundle."""
+
+import pickle
+
+import pytest
+from apache_beam.transforms.window import FixedWindows, IntervalWindow
+from apache_beam.utils.windowed_value import WindowedValue
+
+from beam_sketches import CountMin
+from beam_sketches.transforms import precombine
+from beam_sketches.transforms.fields import Fields
+from beam_sketches.transforms.periods import Periods
+
+SPEC = CountMin()
+SHAPES = {
+    "items": (Fields(False), lambda item: item),
+    "pairs": (Fields(True), lambda item: (None, item)),
+    "rows": (Fields(False, item="item"), lambda item: {"item": item}),
+}
+ROUTES = {
+    "global": precombine.InGlobalWindow,
+    "given": precombine.InGivenWindows,
+    "periods": lambda spec, fields: precombine.InPeriods(spec, fields, Periods(FixedWindows(10))),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_bundle_gives_just_its_own_items(shape, route):
+    fields, wrap = SHAPES[shape]
+    do_fn = pickle.loads(pickle.dumps(ROUTES[route](SPEC, fields)))
+    process, value = do_fn.process, WindowedValue(None, 3, (IntervalWindow(0, 10),))
+    for size, is_finished in [(3, True), (255, True), (20_000, True), (700, False), (0, True), (9000, True)]:
+        items = [item if item % 1000 else str(item) for item in range(size, 2 * size)]
+        do_fn.start_bundle()
+        for item in items:
+            assert process(wrap(item), *[value] * (route != "global")) is None
+        if is_finished:
+            assert [output.value[-1] for output in do_fn.finish_bundle()] == [SPEC.build(items)] * (size > 0)
