@@ -1,6 +1,7 @@
 """Finished sketches, threads and start-up."""
 
 import concurrent.futures
+import itertools
 import os
 import subprocess
 import sys
@@ -65,11 +66,13 @@ def kmv_operations():
         yield each(
             f"KMV to {name}", 2000, lambda z=compress: a.to_bytes(z), lambda z=compress: c.serialize(z), stored.__eq__
         )
+        # At some addresses a copy takes ten times as long, so no single one is timed.
+        copies = itertools.cycle([a.to_bytes(compress) for _ in range(8)])
         yield each(
             f"KMV from {name}",
             2000,
-            lambda s=stored: from_bytes(s).value,
-            lambda s=stored: theirs(s).get_estimate(),
+            lambda copies=copies: from_bytes(next(copies)).value,
+            lambda copies=copies: theirs(next(copies)).get_estimate(),
             a.value,
         )
 

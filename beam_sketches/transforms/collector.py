@@ -6,6 +6,7 @@ A slot stands for an element's windows. It is None where there is only the globa
 import contextlib
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from beam_sketches.groups import Groups
 from beam_sketches.items.batches import LIST_ROWS
 from beam_sketches.items.columns import is_array, size_of
 from beam_sketches.items.values import PLAIN
+from beam_sketches.kernels import Ints
 from beam_sketches.protocols import Spec
 from beam_sketches.transforms import keys
 from beam_sketches.transforms.fields import TABLES, Fields, names_in, split_pair
@@ -46,8 +48,9 @@ class Collector:
         self._groups = self._new_groups()
         self._fields = fields
         self._slotted = slotted
-        self.slot: Hashable = None  # of the elements that come next
-        self.keys: list[Hashable] = []  # may be left short if every key is None
+        self._slots: list[Hashable] = [None]  # of each run of waiting rows; the last is for the next elements
+        self._run_starts = [0]
+        self.keys: list[Hashable] = []  # means nothing unless the sketches are by key
         self.items: list[Any] = []
         self.weights: list[Any] = []
         self.limit = _FIRST_LIMIT  # rows that may wait; it grows once they have proved small
@@ -59,21 +62,29 @@ class Collector:
         what a method does. An error ends it.
         """
         loop = self._elements(output)
-        if self._fields.is_bare and not self._slotted:
+        if self._fields.is_bare:
             next(loop)
             loop = (self._pairs if self._fields.per_key else self._items)(loop.send)
         next(loop)
         return loop.send
 
+    def move_to(self, slot: Hashable) -> None:
+        """The next elements belong to this slot."""
+        if self._run_starts[-1] == len(self.items):
+            self._slots[-1] = slot
+        else:
+            self._slots.append(slot)
+            self._run_starts.append(len(self.items))
+
     def add_table(self, key: Hashable, table: Any, periods: Periods | None = None) -> Full:
         """With `periods`, each row's slot is the span of its period."""
-        slot, (items, weights) = self.slot, self._fields.columns(table)
+        items, weights = self._fields.columns(table)
         if self._fields.key is None and periods is None:
-            self._groups.add_to_key((slot, key) if self._slotted else key, items, 1 if weights is None else weights)
+            self._groups.add_to_key(self._in_slot(key), items, 1 if weights is None else weights)
             yield from self._overflow() or ()
             return
         for batch in _record_batches(table.select(self._fields.names)):
-            numbers, its_keys = self._keys_of(batch, slot, key, periods)
+            numbers, its_keys = self._keys_of(batch, key, periods)
             self._groups.add_rows(self._groups.number(its_keys)[numbers], *self._fields.columns(batch))
             yield from self._overflow() or ()
 
@@ -85,12 +96,12 @@ class Collector:
 
     def clear(self) -> None:
         self._groups = self._new_groups()
-        del self.keys[:], self.items[:], self.weights[:]
+        self._forget_rows()
 
     def _elements(self, output: Callable[[Full], Any]) -> Generator[Any, Any, None]:
         """Takes a row, an array or a table, with the key before it if there is one."""
         fields, their_keys, items, weights = self._fields, self.keys, self.items, self.weights
-        is_paired, is_bare, weighted, slotted = fields.is_paired, fields.is_bare, fields.weighted, self._slotted
+        is_paired, is_bare, weighted = fields.is_paired, fields.is_bare, fields.weighted
         has_key_field, full = fields.key is not None, None
         key = weight = row_type = read = None
         while True:
@@ -112,10 +123,10 @@ class Collector:
                 if has_key_field:
                     key = field_key
             if type(item) not in _MAY_WAIT and is_array(type(item)):
-                self._groups.add_to_key((self.slot, key) if slotted else key, item, weight if weighted else 1)
+                self._groups.add_to_key(self._in_slot(key), item, weight if weighted else 1)
                 full = self._overflow()
                 continue
-            their_keys.append((self.slot, key) if slotted else key)
+            their_keys.append(key)
             items.append(item)
             if weighted:
                 weights.append(weight)
@@ -157,21 +168,33 @@ class Collector:
     def _overflow(self) -> Full | None:
         return self.take_all() if self._groups.is_full else None
 
+    def _in_slot(self, key: Hashable) -> Hashable:
+        return (self._slots[-1], key) if self._slotted else key
+
     def _hash_rows(self) -> None:
         # The lists are emptied in place, since the loops hold them, and copied, since a batch may keep its values.
         items, weights = self.items.copy(), self.weights.copy() if self._fields.weighted else None
         if not items:
             return
-        keys = self.keys or [None]
-        numbers = self._groups.number(keys)
-        if (numbers == numbers[0]).all():
-            self._groups.add_to_key(keys[0], items, weights or 1)
+        if not self._fields.per_key and len(self._slots) == 1:
+            self._groups.add_to_key(self._in_slot(None), items, weights or 1)
         else:
-            self._groups.add_rows(numbers, items, weights)
+            self._groups.add_rows(self._number_rows(), items, weights)
         self.limit = max(16, min(LIST_ROWS, _BUFFER_BYTES * len(items) // size_of(items)))
-        del self.keys[:], self.items[:], self.weights[:]
+        self._forget_rows()
 
-    def _keys_of(self, batch: Any, slot: Hashable, key: Hashable, periods: Periods | None) -> tuple[Any, Any]:
+    def _number_rows(self) -> Ints:
+        if not self._slotted:
+            return self._groups.number(self.keys)
+        lengths = map(operator.sub, [*self._run_starts[1:], len(self.items)], self._run_starts)
+        slots = itertools.chain.from_iterable(map(itertools.repeat, self._slots, lengths))
+        their_keys = self.keys if self._fields.per_key else itertools.repeat(None)
+        return self._groups.number(zip(slots, their_keys, strict=False))
+
+    def _forget_rows(self) -> None:
+        del self.keys[:], self.items[:], self.weights[:], self._slots[:-1], self._run_starts[1:]
+
+    def _keys_of(self, batch: Any, key: Hashable, periods: Periods | None) -> tuple[Any, Any]:
         """A number for each row, and the key that each number stands for."""
         columns = [batch[name] for name in names_in(self._fields.key)]
         times = times_of(batch[self._fields.time]) if periods else None
@@ -186,7 +209,7 @@ class Collector:
             for label, time in dict(zip(its_labels, times[rows].tolist(), strict=True)).items():
                 spans[label] = periods.span(time)
             return numbers, zip(map(spans.__getitem__, its_labels), found, strict=True)
-        return numbers, ((slot, key) for key in found) if self._slotted else found
+        return numbers, map(self._in_slot, found) if self._slotted else found
 
 
 def drain(full: Full) -> Iterator[tuple[Any, Any]]:

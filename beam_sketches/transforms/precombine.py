@@ -84,11 +84,12 @@ class InGivenWindows(_PreCombine):
         self._windows: Any = None
 
     def process(self, element: Any, value: Any = beam.DoFn.WindowedValueParam) -> Any:
-        windows = tuple(value.windows)
+        windows = value.windows
         if windows != self._windows:
             if not windows:  # a WindowFn may assign none
                 return ()
-            self._windows, self._collector.slot = windows, self._slots.setdefault(windows, len(self._slots))
+            self._windows = windows[:]
+            self._collector.move_to(self._slots.setdefault(tuple(windows), len(self._slots)))
         return self._take(element)
 
     def finish_bundle(self) -> Any:
@@ -135,7 +136,8 @@ class InPeriods(_PreCombine):
                 return self._output(self._collector.add_table(key, row, self._periods))
             micros = time_of(self._fields.read_time(row))
         if not self._span[0] <= micros < self._span[1]:
-            self._span = self._collector.slot = self._periods.span(micros)
+            self._span = self._periods.span(micros)
+            self._collector.move_to(self._span)
         return self._take(element)
 
     def _output(self, full: Full) -> Iterator[Any]:

@@ -37,3 +37,16 @@ def test_each_bundle_gives_just_its_own_items(shape, route):
             assert process(wrap(item), *[value] * (route != "global")) is None
         if is_finished:
             assert [output.value[-1] for output in do_fn.finish_bundle()] == [SPEC.build(items)] * (size > 0)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("run_length", [1, 255, 256, 9000])
+def test_runs_of_elements_go_to_their_own_periods(shape, run_length):
+    fields, wrap = SHAPES[shape]
+    do_fn, periods = ROUTES["periods"](SPEC, fields), [item // run_length % 3 for item in range(30_000)]
+    do_fn.start_bundle()
+    for item, period in enumerate(periods):
+        assert do_fn.process(wrap(item), WindowedValue(None, 10 * period, ())) is None
+    assert {int(output.timestamp) // 10: output.value[-1] for output in do_fn.finish_bundle()} == {
+        period: SPEC.build([item for item, its in enumerate(periods) if its == period]) for period in range(3)
+    }
