@@ -92,7 +92,10 @@ def keyed(keys, size):
 
 def stamped(elements, seconds):
     """In order of time, over so many seconds."""
-    return [WindowedValue(e, i * seconds // len(elements), (GlobalWindow(),)) for i, e in enumerate(elements)]
+    values = [WindowedValue(e, i * seconds // len(elements), (GlobalWindow(),)) for i, e in enumerate(elements)]
+    for value in values:
+        _ = value.timestamp  # Beam makes this object once and keeps it, which only the first contestant would pay for
+    return values
 
 
 def fixed_windows():

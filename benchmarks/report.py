@@ -82,7 +82,7 @@ def chart(rows):
                 va="center",
                 size=8.5,
             )
-    axes.set(xscale="log", xlim=(0.5, 600), xlabel=f"times as fast as the two closest peers (CPU time on an {cpu()})")
+    axes.set(xscale="log", xlim=(0.4, 600), xlabel=f"times as fast as the two closest peers (CPU time on an {cpu()})")
     axes.set_xticks([1, 2, 5, 10, 20, 50, 100], ["1x", "2x", "5x", "10x", "20x", "50x", "100x"])
     axes.set_yticks(range(len(rows)), [row.work for row in rows])
     axes.axvline(1, color="black", linewidth=0.8)
