@@ -70,3 +70,11 @@ def test_results_come_in_the_pane_of_a_group_by_key():
         pairs = source(pipeline, [("a", 1), ("b", 2)])
         ours, beams = panes_of(pairs | SketchFrequencies.PerKey()), panes_of(pairs | beam.GroupByKey())
     assert [pane[1:] for pane in ours] == [pane[1:] for pane in beams] != []
+
+
+@pytest.mark.parametrize("spec", SPECS, ids=repr)
+def test_a_key_with_only_missing_items_outlasts_the_accumulating_of_others(spec, monkeypatch):
+    monkeypatch.setattr(groups, "_MIN_WAITING", 1)
+    monkeypatch.setattr(groups, "_WAITING_PER_KEY", 1)
+    found = through_the_shuffle(spec, [[("a", None, 1), ("b", 1, 1), ("b", 2, 1)]] * 2)
+    assert dict(found) == {"a": spec.build([]), "b": spec.build([1, 2] * 2)}
