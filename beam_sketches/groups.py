@@ -77,8 +77,9 @@ class Groups(Generic[S]):
         else:
             batch = batch._replace(values=_no_values)
         self._waiting.append((numbers, batch))
-        self._waiting_rows += max(len(numbers), len(column))
-        self._waiting_bytes += 16 * max(len(numbers), len(column)) + batch.weights.nbytes + 1024
+        rows = max(len(numbers), len(column))  # the column has the missing rows too, or is empty if no values are kept
+        self._waiting_rows += rows
+        self._waiting_bytes += 16 * rows + batch.weights.nbytes + 1024
         per_key = self._waiting_rows // len(self._numbers)
         # Rows of very many keys would not shrink in accumulators. They wait, to be drained as small sketches.
         if (self._waiting_rows >= _MIN_WAITING and per_key >= _WAITING_PER_KEY) or (
@@ -104,7 +105,7 @@ class Groups(Generic[S]):
 
     def drain(self) -> Iterator[tuple[Any, S]]:
         """Each key with its sketch."""
-        if not self._waiting:  # a stream has many small bundles, and sorting nothing would double their cost
+        if not self._waiting:  # a stream has many small bundles, which should not pay for sorting nothing
             yield from ((key, self._accumulator(number).result()) for key, number in self._numbers.items())
             return
         large, small_keys, ranges = self.split()

@@ -66,7 +66,7 @@ def kmv_operations():
         yield each(
             f"KMV to {name}", 2000, lambda z=compress: a.to_bytes(z), lambda z=compress: c.serialize(z), stored.__eq__
         )
-        # At some addresses a copy takes ten times as long, so no single one is timed.
+        # Several copies, since the time to read one may depend on where it lies in memory.
         copies = itertools.cycle([a.to_bytes(compress) for _ in range(8)])
         yield each(
             f"KMV from {name}",

@@ -47,7 +47,7 @@ class CountMinState(State[CountMinSketch]):
 
     def merge_all(self, sketches: Sequence[CountMinSketch]) -> None:
         tables = [sketch._counts for sketch in sketches if sketch._hashes is None]
-        if len(tables) == 4 and len({cells.dtype for cells in tables}) == 1:
+        if len(tables) == len(sketches) == 4 and len({cells.dtype for cells in tables}) == 1:
             table.add_four(*tables, self._table().ravel())  # type: ignore[call-arg]
         else:
             super().merge_all(sketches)

@@ -48,10 +48,10 @@ def loads(data: bytes) -> list[Any]:
 
 
 def _dump(value: Any) -> Any:
-    if isinstance(value, int) and type(value) is not bool:
-        return int(value) if value.bit_length() <= 64 else {"int": hex(value)}
     if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, int):
+        return int(value) if value.bit_length() <= 64 else {"int": hex(value)}
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, float):

@@ -32,7 +32,7 @@ Full: TypeAlias = Iterable[Groups[Any]]
 
 
 class Collector:
-    """Single rows wait in `keys`, `items` and `weights`.
+    """Single rows wait in lists, to be hashed together.
 
     What no longer fits here comes back as groups, which the caller must go through.
     """
@@ -50,10 +50,10 @@ class Collector:
         self._slotted = slotted
         self._slots: list[Hashable] = [None]  # of each run of waiting rows; the last is for the next elements
         self._run_starts = [0]
-        self.keys: list[Hashable] = []  # means nothing unless the sketches are by key
-        self.items: list[Any] = []
-        self.weights: list[Any] = []
-        self.limit = _FIRST_LIMIT  # rows that may wait; it grows once they have proved small
+        self._keys: list[Hashable] = []  # means nothing unless the sketches are by key
+        self._items: list[Any] = []
+        self._weights: list[Any] = []
+        self._limit = _FIRST_LIMIT  # rows that may wait; it grows once they have proved small
 
     def intake(self, output: Callable[[Full], Any]) -> Callable[[Any], Any]:
         """A function that takes an element, and returns None or `output` of what no longer fits.
@@ -64,17 +64,17 @@ class Collector:
         loop = self._elements(output)
         if self._fields.is_bare:
             next(loop)
-            loop = (self._pairs if self._fields.per_key else self._items)(loop.send)
+            loop = (self._pair_loop if self._fields.per_key else self._item_loop)(loop.send)
         next(loop)
         return loop.send
 
     def move_to(self, slot: Hashable) -> None:
         """The next elements belong to this slot."""
-        if self._run_starts[-1] == len(self.items):
+        if self._run_starts[-1] == len(self._items):
             self._slots[-1] = slot
         else:
             self._slots.append(slot)
-            self._run_starts.append(len(self.items))
+            self._run_starts.append(len(self._items))
 
     def add_table(self, key: Hashable, table: Any, periods: Periods | None = None) -> Full:
         """With `periods`, each row's slot is the span of its period."""
@@ -100,7 +100,7 @@ class Collector:
 
     def _elements(self, output: Callable[[Full], Any]) -> Generator[Any, Any, None]:
         """Takes a row, an array or a table, with the key before it if there is one."""
-        fields, their_keys, items, weights = self._fields, self.keys, self.items, self.weights
+        fields, their_keys, items, weights = self._fields, self._keys, self._items, self._weights
         is_paired, is_bare, weighted = fields.is_paired, fields.is_bare, fields.weighted
         has_key_field, full = fields.key is not None, None
         key = weight = row_type = read = None
@@ -131,18 +131,18 @@ class Collector:
             if weighted:
                 weights.append(weight)
             full = None
-            if len(items) >= self.limit:
+            if len(items) >= self._limit:
                 self._hash_rows()
                 full = self._overflow()
 
     # For the two commonest shapes, every bytecode shows in a job's time. These loops look first for the type that
     # waited last. They pass any unusual element on to `_elements`, and also the one that fills the buffer.
 
-    def _items(self, otherwise: Callable[[Any], Any]) -> Generator[Any, Any, None]:
-        items, usual = self.items, int
+    def _item_loop(self, otherwise: Callable[[Any], Any]) -> Generator[Any, Any, None]:
+        items, usual = self._items, int
         element = yield
         while True:
-            for _ in itertools.repeat(None, self.limit - len(items) - 1):
+            for _ in itertools.repeat(None, self._limit - len(items) - 1):
                 if type(element) is not usual and type(element) not in _MAY_WAIT:
                     break
                 items.append(element)
@@ -150,11 +150,11 @@ class Collector:
             usual = type(items[-1]) if items else usual
             element = yield otherwise(element)
 
-    def _pairs(self, otherwise: Callable[[Any], Any]) -> Generator[Any, Any, None]:
-        their_keys, items, usual = self.keys, self.items, int
+    def _pair_loop(self, otherwise: Callable[[Any], Any]) -> Generator[Any, Any, None]:
+        their_keys, items, usual = self._keys, self._items, int
         element = yield
         while True:
-            for _ in itertools.repeat(None, self.limit - len(items) - 1):
+            for _ in itertools.repeat(None, self._limit - len(items) - 1):
                 match element:
                     case (key, item) if type(item) is usual or type(item) in _MAY_WAIT:
                         their_keys.append(key)
@@ -173,26 +173,26 @@ class Collector:
 
     def _hash_rows(self) -> None:
         # The lists are emptied in place, since the loops hold them, and copied, since a batch may keep its values.
-        items, weights = self.items.copy(), self.weights.copy() if self._fields.weighted else None
+        items, weights = self._items.copy(), self._weights.copy() if self._fields.weighted else None
         if not items:
             return
         if not self._fields.per_key and len(self._slots) == 1:
             self._groups.add_to_key(self._in_slot(None), items, weights or 1)
         else:
             self._groups.add_rows(self._number_rows(), items, weights)
-        self.limit = max(16, min(LIST_ROWS, _BUFFER_BYTES * len(items) // size_of(items)))
+        self._limit = max(16, min(LIST_ROWS, _BUFFER_BYTES * len(items) // size_of(items)))
         self._forget_rows()
 
     def _number_rows(self) -> Ints:
         if not self._slotted:
-            return self._groups.number(self.keys)
-        lengths = map(operator.sub, [*self._run_starts[1:], len(self.items)], self._run_starts)
+            return self._groups.number(self._keys)
+        lengths = map(operator.sub, [*self._run_starts[1:], len(self._items)], self._run_starts)
         slots = itertools.chain.from_iterable(map(itertools.repeat, self._slots, lengths))
-        their_keys = self.keys if self._fields.per_key else itertools.repeat(None)
+        their_keys = self._keys if self._fields.per_key else itertools.repeat(None)
         return self._groups.number(zip(slots, their_keys, strict=False))
 
     def _forget_rows(self) -> None:
-        del self.keys[:], self.items[:], self.weights[:], self._slots[:-1], self._run_starts[1:]
+        del self._keys[:], self._items[:], self._weights[:], self._slots[:-1], self._run_starts[1:]
 
     def _keys_of(self, batch: Any, key: Hashable, periods: Periods | None) -> tuple[Any, Any]:
         """A number for each row, and the key that each number stands for."""

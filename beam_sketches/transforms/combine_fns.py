@@ -43,20 +43,19 @@ class SketchCombineFn(beam.CombineFn):
         super().__init__()
         self.spec = spec
         self.weighted = weighted
-        self._may_wait = frozenset() if weighted else PLAIN
         self.with_input_types(Any).with_output_types(spec.sketch_type)  # with no input hint, Beam drops the key's type
 
     def create_accumulator(self, *_: Any, **__: Any) -> Accumulator[Any]:
         return Accumulator(self.spec, metrics.report)
 
     def add_input(self, accumulator: Accumulator[Any], element: Any, *_: Any, **__: Any) -> Accumulator[Any]:
-        if type(element) in self._may_wait:  # Accumulator.add, less the cost of a call
+        if self.weighted:
+            accumulator.add(*split_pair(element, "(item, weight)"))
+        elif type(element) in PLAIN:  # Accumulator.add, less the cost of a call
             buffer = accumulator.buffer
             buffer.append(element)
             if len(buffer) >= accumulator.buffer_limit:
                 accumulator.flush()
-        elif self.weighted:
-            accumulator.add(*split_pair(element, "(item, weight)"))
         else:
             accumulator.add(element)
         return accumulator

@@ -128,7 +128,7 @@ class Fields:
             return _getter(tuple(fields), row)  # type: ignore[arg-type]  # all three in one call, with no Python in it
         key = None if self.key is None else _getter(self.key, row)
         if self.weighted and self.weight is None:
-            return lambda row: (key and key(row),) + split_pair(row, "(item, weight)")  # noqa: RUF005 (this is faster)
+            return lambda row: (key and key(row), *split_pair(row, "(item, weight)"))
         item = _getter(self.item, row)
         if self.weight is None:
             return lambda row: (key and key(row), item(row), 1)

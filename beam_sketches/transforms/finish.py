@@ -17,7 +17,12 @@ class Finish(beam.DoFn):
         self._per_key = per_key
         self._by_value = by_value  # whether the key went through `keys.to_shuffle`
         self._answer = answer
-        self.has_work = by_value or answer is not None or not per_key
+
+    def after(self, pairs: Any, output_type: Any) -> Any:
+        """The pairs with this step added, unless it would change nothing."""
+        if self._per_key and not self._by_value and self._answer is None:
+            return pairs
+        return pairs | "Finish" >> beam.ParDo(self).with_output_types(output_type)
 
     @no_annotations  # type: ignore[untyped-decorator]  # checking `Any` costs each pipeline milliseconds
     def process(self, pair: Any) -> Any:

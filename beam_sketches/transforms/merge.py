@@ -99,7 +99,7 @@ class MergeSketches:
         def expand(self, pcoll: Any) -> Any:
             pairs = pcoll | "OneKey" >> beam.Map(_with_no_key).with_output_types(typehints.KV[Any, Any])
             merged = self._combine(pcoll, shuffle.with_empty_part(pairs, self.spec), is_global=True)
-            return merged | "Finish" >> beam.ParDo(Finish(per_key=False)).with_output_types(self.spec.sketch_type)
+            return Finish(per_key=False).after(merged, self.spec.sketch_type)
 
     class PerKey(_Merge):
         """`(key, sketch)` pairs -> one for each key."""
@@ -110,11 +110,7 @@ class MergeSketches:
             by_value = key_type in (Any, typehints.Any)
             pairs = pcoll | "Pairs" >> beam.Map(_as_pair, by_value).with_output_types(typehints.KV[key_type, Any])
             merged = self._combine(pcoll, pairs, is_global=False)
-            if not by_value:
-                return merged
-            return merged | "Finish" >> beam.ParDo(Finish(per_key=True, by_value=True)).with_output_types(
-                merged.element_type
-            )
+            return Finish(per_key=True, by_value=by_value).after(merged, merged.element_type)
 
 
 def _with_no_key(sketch: Any) -> Any:

@@ -94,8 +94,7 @@ class Sketching(beam.PTransform):
         if not fields.per_key:
             pairs = shuffle.with_empty_part(pairs, self.spec)
         fn = PartsCombineFn(self.spec, fields.weighted)
-        combined = shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key)
-        return combined | "Finish" >> beam.ParDo(finish).with_output_types(output_type) if finish.has_work else combined
+        return finish.after(shuffle.combine(pairs, fn, self._fanout, is_global=not fields.per_key), output_type)
 
     def _pairs(self, pcoll: Any, key_type: Any) -> Any:
         """`(key, item or sketch)` pairs in their final windows."""
