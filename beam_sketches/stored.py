@@ -1,11 +1,11 @@
 """Stored bytes -> a sketch of whichever kind they hold."""
 
+from beam_sketches.core.contract import Sketch
 from beam_sketches.count_min import format as count_min_format
 from beam_sketches.count_min.families import Family
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.errors import CorruptSketch
 from beam_sketches.kmv.sketch import KmvSketch
-from beam_sketches.protocols import Sketch
 from beam_sketches.top_items import format as top_items_format
 from beam_sketches.top_items.sketch import TopItemsSketch
 

@@ -9,11 +9,11 @@ Like any pickle, a message is to be trusted: it may carry a caller's hash family
 import struct
 from typing import Any
 
-from beam_sketches.accumulator import Accumulator
+from beam_sketches.core.accumulator import Accumulator
+from beam_sketches.core.contract import Sketch
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.errors import CorruptSketch
 from beam_sketches.kmv.sketch import KmvSketch
-from beam_sketches.protocols import Sketch
 from beam_sketches.top_items.sketch import TopItemsSketch
 
 VERSION = 1

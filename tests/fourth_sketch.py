@@ -5,8 +5,8 @@ import dataclasses
 
 import numpy as np
 
+from beam_sketches.core.contract import Sketch, Spec, State
 from beam_sketches.items import kinds as item_kinds
-from beam_sketches.protocols import Sketch, Spec, State
 
 
 def bits_of(hashes):

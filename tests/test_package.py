@@ -53,7 +53,7 @@ def test_the_wheel_works_outside_the_checkout_where_no_cache_can_be_written(whee
     location, *sketches = python(code, site, **homes).splitlines()
     assert pathlib.Path(location).is_relative_to(site)
     assert sketches == expected()
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 def test_a_cache_made_on_one_cpu_is_not_used_on_another_and_the_bytes_are_the_same(tmp_path):

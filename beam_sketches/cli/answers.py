@@ -11,8 +11,8 @@ from beam_sketches import wire
 from beam_sketches.cli.lookups import readings
 from beam_sketches.cli.request import Request
 from beam_sketches.estimate import Estimate
-from beam_sketches.io.table_format import Contents
 from beam_sketches.items import literals
+from beam_sketches.tables.format import Contents
 from beam_sketches.top_items.sketch import TopItemsSketch
 
 

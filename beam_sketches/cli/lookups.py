@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from beam_sketches.errors import SketchError
-from beam_sketches.io.table_format import Contents
 from beam_sketches.items import kinds
+from beam_sketches.tables.format import Contents
 
 
 def readings(text: str, contents: Contents) -> list[Any]:

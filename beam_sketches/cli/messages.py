@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -10,10 +9,7 @@ from typing import Any, TextIO, cast
 
 from beam_sketches.cli.request import Request
 from beam_sketches.cli.text import visible
-
-# Beam adds the step's name to a message, and portable runners pass on only a traceback's text.
-_OURS = re.compile(r"\bbeam_sketches\.(?:io\.)?errors\.\w+: (.*)")
-_STEP = re.compile(r" \[while running .*")
+from beam_sketches.errors import SketchError, without_step
 
 
 def say(message: str) -> None:
@@ -22,15 +18,14 @@ def say(message: str) -> None:
 
 def report(error: BaseException, with_traceback: bool) -> None:
     """Says why the command failed."""
-    text = "".join(traceback.format_exception(error))
     if with_traceback:
-        print(text, file=sys.stderr)
-    if ours := _OURS.findall(text):
-        say(f"Error: {_STEP.sub('', ours[-1])}")
+        print("".join(traceback.format_exception(error)), file=sys.stderr)
+    if ours := SketchError.within(error):
+        say(f"Error: {ours}")
     else:
         lines = "".join(traceback.format_exception_only(error)).strip().splitlines()
         cause = lines[-1 if "Traceback" in str(error) else 0]
-        say(f"Error: {_STEP.sub('', cause).rstrip('.')}. Run again with --verbose to see where.")
+        say(f"Error: {without_step(cause).rstrip('.')}. Run again with --verbose to see where.")
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from beam_sketches.cli.report import Line, Report
 from beam_sketches.cli.text import label
 from beam_sketches.errors import SketchError
-from beam_sketches.transforms.periods import Periods
+from beam_sketches.periods.period import Period
 
 MOST_BARS, MOST_LINES, MOST_GROUPS = 40, 10, 12
 _LONGEST_LABEL = 40
@@ -107,7 +107,7 @@ def _lines(axes: Axes, report: Report) -> tuple[int, int]:
     shown = _largest({name: sum(line.figure[0] for line in lines) for name, lines in series.items()}, MOST_LINES)
     period = report.contents.period
     assert period is not None
-    periods, handles = Periods(period.window_fn()), []
+    periods, handles = period, []
     for name in shown:
         times, (value, lower, upper) = _with_gaps(series[name], periods)
         [handle] = axes.plot(times, value, marker="o", markersize=3 if len(times) < 100 else 1, linewidth=1.2)
@@ -134,7 +134,7 @@ def _lines(axes: Axes, report: Report) -> tuple[int, int]:
     return len(shown), len(series)
 
 
-def _with_gaps(lines: list[Line], periods: Periods) -> tuple[Any, Any]:
+def _with_gaps(lines: list[Line], periods: Period) -> tuple[Any, Any]:
     """Times and figures, with NaN after a period whose next has no result, so that no line is drawn over it."""
     figures: list[Any] = []
     times, end = [], None

@@ -15,8 +15,8 @@ from beam_sketches.cli.request import Request
 from beam_sketches.cli.text import spelled
 from beam_sketches.errors import SketchError
 from beam_sketches.io import match_files
-from beam_sketches.io.table_format import Contents
 from beam_sketches.items.values import UTC_EPOCH
+from beam_sketches.tables.format import Contents
 
 MOST_PAIRS = 1_000_000
 

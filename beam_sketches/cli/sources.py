@@ -15,14 +15,15 @@ from beam_sketches.cli.lookups import KINDS
 from beam_sketches.cli.request import Request, flag
 from beam_sketches.errors import SketchError
 from beam_sketches.io import File, InputError, ReadTables, RollUpSketches, match_files
-from beam_sketches.io.names import same_names
 from beam_sketches.io.read_sketches import merge_in_periods
-from beam_sketches.io.reading import first_rows, named_format
-from beam_sketches.io.table_files import describe_count, is_sketch_table
-from beam_sketches.io.table_format import Contents
-from beam_sketches.io.table_periods import Period
 from beam_sketches.items import kinds
+from beam_sketches.periods.period import Period
+from beam_sketches.readers.names import same_names
+from beam_sketches.readers.reading import first_rows, named_format
+from beam_sketches.tables.format import Contents
+from beam_sketches.tables.opening import describe_count, is_sketch_table
 from beam_sketches.transforms import SketchGlobally, SketchPerKey
+from beam_sketches.transforms.calendar import windows_of
 
 FILE = "file"  # The key of an overlap of FILEs.
 _PATH = "\0path"  # The column that holds it, under a name that no file has.
@@ -61,7 +62,7 @@ def _data(request: Request, by: tuple[str, ...], period: Period | None, item: tu
     options: dict[str, Any] = {
         "item": item[0] if len(item) == 1 else item,
         "weight": request.weight,
-        "window": period and period.window_fn(),
+        "window": period and windows_of(period),
         "time": request.time,
     }
 

@@ -5,10 +5,10 @@ import math
 from typing import Any, TypeVar
 
 from beam_sketches.cli.request import Request, flag
+from beam_sketches.core.contract import Spec
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.errors import SketchError
 from beam_sketches.kmv.spec import Kmv
-from beam_sketches.protocols import Spec
 from beam_sketches.top_items.spec import TopItems
 
 T = TypeVar("T", Kmv, CountMin, TopItems)

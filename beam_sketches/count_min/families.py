@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from beam_sketches.core.pairwise import multiply_shift, split_mix
 from beam_sketches.errors import SketchError
-from beam_sketches.intrinsics import interleave
-from beam_sketches.kernels import Codes, OutCodes, Word, Words, kernel, u64
-from beam_sketches.universal import multiply_shift, split_mix
+from beam_sketches.jit.intrinsics import interleave
+from beam_sketches.jit.kernels import Codes, OutCodes, Word, Words, kernel, u64
 
 # family(row_seed, hashes, width) -> columns
 Family: TypeAlias = Callable[[int, Words, int], Any]

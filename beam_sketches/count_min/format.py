@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beam_sketches import framing
+from beam_sketches.core import framing
+from beam_sketches.core.framing import require
 from beam_sketches.count_min.families import Family
 from beam_sketches.errors import IncompatibleSketches, SketchError
-from beam_sketches.framing import require
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.weights import MAX_TOTAL
-from beam_sketches.kernels import Cells, Ints, Words, cell_kernel, kernel, u64
+from beam_sketches.jit.kernels import Cells, Ints, Words, cell_kernel, kernel, u64
 
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin

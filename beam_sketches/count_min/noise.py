@@ -4,7 +4,7 @@ import math
 import statistics
 
 from beam_sketches.estimate import Estimate
-from beam_sketches.kernels import Ints
+from beam_sketches.jit.kernels import Ints
 
 
 def offsets(sorted_counters: Ints, depth: int, confidence: float) -> tuple[int, int]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beam_sketches import checks
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Sketch
 from beam_sketches.count_min import format as stored_format
 from beam_sketches.count_min import noise, table
 from beam_sketches.count_min.families import Family
@@ -17,8 +18,7 @@ from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.batches import Batch, batches, make_batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.values import hash_one
-from beam_sketches.kernels import Cells, Ints, Words
-from beam_sketches.protocols import Sketch
+from beam_sketches.jit.kernels import Cells, Ints, Words
 
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin

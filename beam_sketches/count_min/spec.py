@@ -9,16 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from beam_sketches import checks
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Spec
+from beam_sketches.core.pairwise import split_mix
 from beam_sketches.count_min import families
 from beam_sketches.count_min.families import Family
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.count_min.state import CountMinState
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.kernels import Codes, Ints, Words
-from beam_sketches.protocols import Spec
-from beam_sketches.universal import split_mix
+from beam_sketches.jit.kernels import Codes, Ints, Words
 
 MAX_DEPTH = 64
 MAX_CELLS = 2**27  # 1 GiB a table

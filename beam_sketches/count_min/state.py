@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from beam_sketches import framing
+from beam_sketches.core import framing
+from beam_sketches.core.contract import State
+from beam_sketches.core.tally import Tally
 from beam_sketches.count_min import table
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.kernels import Ints, Words
-from beam_sketches.protocols import State
-from beam_sketches.tally import Tally
+from beam_sketches.jit.kernels import Ints, Words
 
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin

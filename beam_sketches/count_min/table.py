@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beam_sketches.kernels import Cells, Codes, Ints, OutInts, Words, cell_kernel, kernel
+from beam_sketches.jit.kernels import Cells, Codes, Ints, OutInts, Words, cell_kernel, kernel
 
 if TYPE_CHECKING:
     from beam_sketches.count_min.spec import CountMin

@@ -11,21 +11,20 @@ from apache_beam import typehints
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 
+from beam_sketches.core.contract import Sketch, Spec
 from beam_sketches.count_min.families import Family
-from beam_sketches.errors import SketchError
-from beam_sketches.io import table_format
-from beam_sketches.io.errors import InputError
-from beam_sketches.io.files import File, Pattern, match_files, reading
-from beam_sketches.io.names import position_of
-from beam_sketches.io.parquet_format import METADATA_KEY, PERIOD, SKETCH, damaged
-from beam_sketches.io.table_files import TableFile, common_contents, open_tables, require_one_kind
-from beam_sketches.io.table_format import Contents
-from beam_sketches.io.table_periods import Period
+from beam_sketches.errors import InputError, SketchError
+from beam_sketches.files import File, Pattern, match_files, reading
 from beam_sketches.kmv.sketch import KmvSketch
 from beam_sketches.kmv.spec import Kmv
-from beam_sketches.protocols import Sketch, Spec
+from beam_sketches.periods.period import Period
+from beam_sketches.readers.names import position_of
+from beam_sketches.readers.parquet_format import METADATA_KEY, PERIOD, SKETCH, damaged
+from beam_sketches.tables import format as table_format
+from beam_sketches.tables.format import Contents
+from beam_sketches.tables.opening import TableFile, common_contents, open_tables, require_one_kind
 from beam_sketches.transforms import CalendarWindows, MergeSketches, ship_to_workers
-from beam_sketches.transforms.periods import Periods
+from beam_sketches.transforms.calendar import period_of, windows_of
 
 
 class _Source(NamedTuple):
@@ -128,7 +127,7 @@ class RollUpSketches(ReadSketches):
         if self._every is None:
             return None
         zone = self._timezone or (tables[0].contents.period or Period("day")).timezone
-        wanted = Period.of(CalendarWindows(self._every, zone))
+        wanted = period_of(CalendarWindows(self._every, zone))
         assert wanted is not None
         for table in tables:
             if not (table.contents.period and table.contents.period.may_add_up_to(wanted)):
@@ -139,7 +138,7 @@ class RollUpSketches(ReadSketches):
 def merge_in_periods(pairs: Any, spec: Spec[Any], period: Period | None) -> Any:
     """`MergeSketches.PerKey` in each period, or over all if there is none."""
     if period:
-        pairs |= "Window" >> beam.WindowInto(period.window_fn())
+        pairs |= "Window" >> beam.WindowInto(windows_of(period))
     return pairs | "Merge" >> MergeSketches.PerKey(spec)
 
 
@@ -191,7 +190,7 @@ def _load(data: bytes, source: _Source, index: int) -> Sketch:
 
 
 def _require_within(file: File, starts: set[int], stored: Period, wanted: Period) -> None:
-    short, long = Periods(stored.window_fn()), Periods(wanted.window_fn())
+    short, long = stored, wanted
     for start in starts:
         if short.span(start)[1] > long.span(start)[1]:
             raise InputError(

@@ -12,11 +12,11 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
+from beam_sketches.files import File, Pattern, match_files
 from beam_sketches.io import table_coder
-from beam_sketches.io.files import File, Pattern, match_files
-from beam_sketches.io.options import ReadOptions
-from beam_sketches.io.parts import Part
-from beam_sketches.io.reading import PART_BYTES, Kind, column_kinds, named_format, read_parts, split_file
+from beam_sketches.readers.options import ReadOptions
+from beam_sketches.readers.parts import Part
+from beam_sketches.readers.reading import PART_BYTES, Kind, column_kinds, named_format, read_parts, split_file
 from beam_sketches.transforms.staging import ship_to_workers
 
 _MOST_FILES_TOGETHER = 500

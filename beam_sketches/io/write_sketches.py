@@ -13,18 +13,18 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.transforms.window import GlobalWindows
 
-from beam_sketches import checks
-from beam_sketches.errors import SketchError
-from beam_sketches.io import table_format, table_rows
-from beam_sketches.io.errors import InputError, reason_of
-from beam_sketches.io.files import Pattern, is_local
-from beam_sketches.io.parquet_format import METADATA_KEY, PERIOD, SKETCH
-from beam_sketches.io.table_format import encode_spec
-from beam_sketches.io.table_periods import Period
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Spec
+from beam_sketches.errors import InputError, SketchError, reason_of
+from beam_sketches.files import Pattern, is_local
+from beam_sketches.io import table_rows
 from beam_sketches.io.table_rows import Row, Summary
-from beam_sketches.io.table_target import Target
-from beam_sketches.protocols import Spec
+from beam_sketches.readers.parquet_format import METADATA_KEY, PERIOD, SKETCH
+from beam_sketches.tables import format as table_format
+from beam_sketches.tables.format import encode_spec
+from beam_sketches.tables.target import Target
 from beam_sketches.transforms import ship_to_workers, windowing
+from beam_sketches.transforms.calendar import period_of
 from beam_sketches.transforms.fields import names_in
 from beam_sketches.transforms.sketching import Sketching
 from beam_sketches.transforms.to_rows import key_fields
@@ -74,7 +74,7 @@ class WriteSketches(beam.PTransform):
         if not sketches.is_bounded:
             raise SketchError("A sketch table is written once, but this input never ends. Send ToRows to a sink.")
         windowing.require_no_repeats(sketches, "WriteSketches")
-        period = Period.of(sketches.windowing.windowfn)
+        period = period_of(sketches.windowing.windowfn)
         spec, item, weight = self._spec, self._item, self._weight
         if maker := _maker(sketches):
             spec = spec or maker.spec

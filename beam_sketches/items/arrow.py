@@ -11,7 +11,7 @@ from beam_sketches.items import hashed, kinds, numbers
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray
 from beam_sketches.items.views import hash_views
-from beam_sketches.kernels import Ints, Mask, Words
+from beam_sketches.jit.kernels import Ints, Mask, Words
 
 _FEW_CHUNKS = 4  # more than these in one batch are cheaper to copy together than to hash one by one
 

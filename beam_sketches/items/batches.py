@@ -14,7 +14,7 @@ from beam_sketches.items.columns import Column, Columns, as_column, hash_column,
 from beam_sketches.items.hashed import KindRows, both
 from beam_sketches.items.values import is_row, row_error
 from beam_sketches.items.weights import read_weights, total_of
-from beam_sketches.kernels import Ints, Mask, OutWords, Words, kernel
+from beam_sketches.jit.kernels import Ints, Mask, OutWords, Words, kernel
 
 # Rows a batch. The hashes stay in the L2 cache until the sketch reads them; a list's objects must too.
 ARRAY_ROWS = 1 << 16

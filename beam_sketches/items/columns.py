@@ -16,7 +16,7 @@ from beam_sketches.items.arrow import fixed_width, hash_arrow, number_dtype, tak
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
 from beam_sketches.items.values import cached_by_type, hash_values, is_named
-from beam_sketches.kernels import Ints
+from beam_sketches.jit.kernels import Ints
 
 Column: TypeAlias = Any
 

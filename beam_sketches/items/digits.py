@@ -9,7 +9,7 @@ import numpy as np
 
 from beam_sketches.items.joined import join
 from beam_sketches.items.numbers import carry_of, negate_if
-from beam_sketches.kernels import Bytes, Ints, OutInts, OutWords, Words, kernel, u64
+from beam_sketches.jit.kernels import Bytes, Ints, OutInts, OutWords, Words, kernel, u64
 
 _SPELL = decimal.Context(capitals=1).to_sci_string  # exact, whatever the precision or a subclass's __str__
 _MINUS, _POINT, _E, _DIGIT_0, _DIGIT_9 = b"-.E09"

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_sketches.items import kinds, murmur, numbers
-from beam_sketches.kernels import Bytes, Floats, Ints, Mask, Words
+from beam_sketches.jit.kernels import Bytes, Floats, Ints, Mask, Words
 
 # For each kind, the rows that are of it. None stands for every row that is not missing.
 KindRows: TypeAlias = dict[str, Mask | None]

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from beam_sketches.intrinsics import which_zero
-from beam_sketches.kernels import Bytes, Ints, OutInts, kernel, u64
+from beam_sketches.jit.intrinsics import trailing_zeros, which_zero
+from beam_sketches.jit.kernels import Bytes, Ints, OutInts, kernel, u64
 
 _BLOCK = 64
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from beam_sketches.intrinsics import copy16, interleave, prefetch, word_at
-from beam_sketches.kernels import Bytes, Ints, OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.intrinsics import copy16, interleave, prefetch, word_at
+from beam_sketches.jit.kernels import Bytes, Ints, OutWords, Word, Words, inline, kernel, u64
 
 _C1 = u64(0x87C37B91114253D5)
 _C2 = u64(0x4CF5AD432745937F)

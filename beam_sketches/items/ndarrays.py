@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from beam_sketches.intrinsics import narrow16
 from beam_sketches.items import hashed, kinds
 from beam_sketches.items.hashed import Hashed
-from beam_sketches.kernels import Bytes, Codes, Ints, OutInts, kernel, u64
+from beam_sketches.jit.intrinsics import narrow16, trailing_zeros
+from beam_sketches.jit.kernels import Bytes, Codes, Ints, OutInts, kernel, u64
 
 
 def holds_objects(dtype: np.dtype[Any]) -> bool:

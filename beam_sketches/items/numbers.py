@@ -6,11 +6,10 @@ A number is hashed as an int64 if it is one, else as a float64 if it is one, els
 from __future__ import annotations
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from beam_sketches.intrinsics import interleave, multiply256
 from beam_sketches.items.murmur import hash_word, hash_word_or_pair
-from beam_sketches.kernels import Floats, Ints, Mask, OutInts, OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.intrinsics import interleave, multiply256, trailing_zeros
+from beam_sketches.jit.kernels import Floats, Ints, Mask, OutInts, OutWords, Word, Words, inline, kernel, u64
 
 _ZERO, _ONE, _HALF_WORD = u64(0), u64(1), u64(2**32 - 1)
 _TILE = 256  # rows of decimals whose parts stay in the L1 cache

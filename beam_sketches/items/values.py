@@ -28,7 +28,7 @@ from beam_sketches.items.digits import read_decimals
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.joined import join
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
-from beam_sketches.kernels import Ints
+from beam_sketches.jit.kernels import Ints
 
 T = TypeVar("T")
 Hasher: TypeAlias = Callable[[Sequence[Any], int], Hashed]

@@ -13,7 +13,7 @@ import numpy as np
 
 from beam_sketches.items import hashed, kinds, murmur
 from beam_sketches.items.hashed import Hashed
-from beam_sketches.kernels import Codes, Mask, OutInts, Word, inline, kernel, u64
+from beam_sketches.jit.kernels import Codes, Mask, OutInts, Word, inline, kernel, u64
 
 _INLINE_BYTES = 12
 

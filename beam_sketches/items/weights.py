@@ -14,7 +14,7 @@ from beam_sketches.items.arrow import fixed_width, number_dtype, validity, witho
 from beam_sketches.items.columns import Column
 from beam_sketches.items.ndarrays import holds_objects
 from beam_sketches.items.values import is_named, pack_integers
-from beam_sketches.kernels import Ints, Mask
+from beam_sketches.jit.kernels import Ints, Mask
 
 MAX_TOTAL = 2**63 - 1
 

@@ -6,9 +6,9 @@ import functools
 
 import numpy as np
 
+from beam_sketches.core.pairwise import multiply_shift, split_mix
 from beam_sketches.items import murmur
-from beam_sketches.kernels import OutWords, Word, Words, inline, kernel, u64
-from beam_sketches.universal import multiply_shift, split_mix
+from beam_sketches.jit.kernels import OutWords, Word, Words, inline, kernel, u64
 
 MAX_THETA = 2**63 - 1
 DEFAULT_SEED = 9001

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from beam_sketches.intrinsics import prefetch
-from beam_sketches.kernels import Codes, OutCodes, OutWords, Word, Words, kernel, u64
+from beam_sketches.jit.intrinsics import prefetch
+from beam_sketches.jit.kernels import Codes, OutCodes, OutWords, Word, Words, kernel, u64
 
 
 class Index:

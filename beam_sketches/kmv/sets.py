@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from beam_sketches.intrinsics import which_shared
-from beam_sketches.kernels import OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.intrinsics import which_shared
+from beam_sketches.jit.kernels import OutWords, Word, Words, inline, kernel, u64
 
 
 def intersection(ours: Words, theirs: Words, theta: int) -> Words:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beam_sketches import checks
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Sketch
 from beam_sketches.errors import IncompatibleSketches
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import NO_KINDS, Kinds
-from beam_sketches.kernels import Words
+from beam_sketches.jit.kernels import Words
 from beam_sketches.kmv import bounds, sets, theta_format
 from beam_sketches.kmv.hashing import DEFAULT_SEED, DEFAULT_SEED_HASH, MAX_THETA
-from beam_sketches.protocols import Sketch
 
 if TYPE_CHECKING:
     from beam_sketches.kmv.spec import Kmv

@@ -5,14 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-from beam_sketches import checks
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Spec
 from beam_sketches.errors import SketchError
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.kernels import Ints, Words
+from beam_sketches.jit.kernels import Ints, Words
 from beam_sketches.kmv import bounds, hashing
 from beam_sketches.kmv.sketch import KmvSketch, require_same_seed
 from beam_sketches.kmv.state import KmvState
-from beam_sketches.protocols import Spec
 
 MAX_K = 2**26  # 512 MiB a sketch
 

@@ -9,17 +9,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from beam_sketches.intrinsics import which_below
+from beam_sketches.core.contract import State
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.values import pack_integers
-from beam_sketches.kernels import OutWords, Word, Words, kernel, u64
+from beam_sketches.jit.intrinsics import trailing_zeros, which_below
+from beam_sketches.jit.kernels import OutWords, Word, Words, kernel, u64
 from beam_sketches.kmv.hashing import MAX_THETA, to_value
 from beam_sketches.kmv.index import Index
 from beam_sketches.kmv.sketch import KmvSketch
-from beam_sketches.protocols import State
 
 if TYPE_CHECKING:
     from beam_sketches.kmv.spec import Kmv

@@ -6,10 +6,10 @@ import struct
 
 import numpy as np
 
+from beam_sketches.core.framing import inconsistent, require, require_length
 from beam_sketches.errors import CorruptSketch
-from beam_sketches.framing import inconsistent, require, require_length
-from beam_sketches.intrinsics import word_at
-from beam_sketches.kernels import Bytes, OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.intrinsics import word_at
+from beam_sketches.jit.kernels import Bytes, OutWords, Word, Words, inline, kernel, u64
 from beam_sketches.kmv.hashing import MAX_THETA
 
 _FAMILY = 3

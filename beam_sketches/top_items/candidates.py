@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from beam_sketches.kernels import Ints, Words, kernel
+from beam_sketches.jit.kernels import Ints, Words, kernel
 
 
 class Candidates(NamedTuple):

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from beam_sketches import framing
+from beam_sketches.core import framing
+from beam_sketches.core.framing import require
 from beam_sketches.count_min.families import Family
 from beam_sketches.count_min.sketch import CountMinSketch
-from beam_sketches.framing import require
 from beam_sketches.items import literals
 from beam_sketches.items.values import hash_values
 from beam_sketches.items.weights import total_of
-from beam_sketches.kernels import Words
+from beam_sketches.jit.kernels import Words
 from beam_sketches.top_items.candidates import Candidates
 
 MAGIC = b"BSTI"

@@ -6,12 +6,12 @@ import functools
 import sys
 from typing import TYPE_CHECKING, Any, Self
 
-from beam_sketches import checks
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Sketch
 from beam_sketches.count_min.families import Family
 from beam_sketches.count_min.sketch import CountMinSketch, family_of
 from beam_sketches.errors import CorruptSketch, SketchError
 from beam_sketches.estimate import Estimate
-from beam_sketches.protocols import Sketch
 from beam_sketches.top_items import format as stored_format
 from beam_sketches.top_items.candidates import Candidates
 

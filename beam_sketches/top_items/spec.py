@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from beam_sketches import checks
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Spec
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.errors import IncompatibleSketches
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.literals import plain
-from beam_sketches.kernels import Ints, Words
-from beam_sketches.protocols import Spec
+from beam_sketches.jit.kernels import Ints, Words
 from beam_sketches.top_items.candidates import Candidates
 from beam_sketches.top_items.sketch import TopItemsSketch
 from beam_sketches.top_items.state import TopItemsState

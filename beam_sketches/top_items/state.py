@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from beam_sketches.core.contract import State
+from beam_sketches.core.tally import Tally
 from beam_sketches.items.batches import Batch, Sources
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.literals import plain
-from beam_sketches.kernels import Ints
-from beam_sketches.protocols import State
-from beam_sketches.tally import Tally
+from beam_sketches.jit.kernels import Ints
 from beam_sketches.top_items.candidates import Candidates, find_cut
 from beam_sketches.top_items.sketch import TopItemsSketch
 

@@ -1,21 +1,24 @@
-"""Windows that follow a calendar."""
+"""Windows that follow a calendar, and Beam's windows as periods."""
 
-import bisect
-import datetime
-import zoneinfo
+import math
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.window import IntervalWindow, NonMergingWindowFn
-from apache_beam.utils.timestamp import Timestamp
+from apache_beam.transforms.window import (
+    FixedWindows,
+    GlobalWindows,
+    IntervalWindow,
+    NonMergingWindowFn,
+    SlidingWindows,
+)
+from apache_beam.utils.timestamp import Duration, Timestamp
 
 from beam_sketches.errors import SketchError
-
-_HOUR = 3600
+from beam_sketches.periods.period import Period
 
 
 class CalendarWindows(NonMergingWindowFn):
-    """Hours, days, weeks (from Monday) or months in a time zone, daylight saving included.
+    """Hours, days, weeks (from Monday), months, quarters or years in a time zone, daylight saving included.
 
     >>> start, end = CalendarWindows("day", "Europe/Paris").span(1_711_886_400 * 10**6)  # 31 March 2024
     >>> (end - start) / 3600e6
@@ -23,19 +26,11 @@ class CalendarWindows(NonMergingWindowFn):
     """
 
     def __init__(self, every: str, timezone: str = "UTC") -> None:
-        if every not in ("hour", "day", "week", "month"):
-            raise SketchError(f"a calendar period is an hour, day, week or month, not {every!r}")
-        try:
-            self._zone = zoneinfo.ZoneInfo(timezone)
-        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError) as error:
-            raise SketchError(f"unknown time zone {timezone!r}. Use a name such as Europe/Paris") from error
-        self.every = every
-        self.timezone = timezone
+        self.every, self.timezone, *_ = Period.named(every, timezone)
 
     def span(self, micros: int) -> tuple[int, int]:
         """The start and the end, in microseconds, of the period that holds this time."""
-        start, end = (self._hour if self.every == "hour" else self._days)(micros // 10**6)
-        return start * 10**6, end * 10**6
+        return Period(self.every, self.timezone).span(micros)
 
     def assign(self, context: Any) -> list[Any]:
         start, end = self.span(Timestamp.of(context.timestamp).micros)
@@ -45,10 +40,7 @@ class CalendarWindows(NonMergingWindowFn):
         return beam.coders.coders.IntervalWindowCoder()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, CalendarWindows) and (self.every, self.timezone) == (
-            other.every,
-            other.timezone,
-        )
+        return isinstance(other, CalendarWindows) and (self.every, self.timezone) == (other.every, other.timezone)
 
     def __hash__(self) -> int:
         return hash((self.every, self.timezone))
@@ -56,37 +48,33 @@ class CalendarWindows(NonMergingWindowFn):
     def __repr__(self) -> str:
         return f"CalendarWindows({self.every!r}, {self.timezone!r})"
 
-    def _local(self, second: int) -> datetime.datetime:
-        try:
-            return datetime.datetime.fromtimestamp(second, self._zone)
-        except (ValueError, OverflowError, OSError) as error:
-            raise SketchError(f"the time {second} s lies in no calendar year. Give each element a time") from error
 
-    def _hour(self, second: int) -> tuple[int, int]:
-        """An hour on the clock. One that the clock repeats is two periods; a change of offset ends a period."""
-        local = self._local(second)
-        start = second - 60 * local.minute - local.second
+def period_within(window_fn: Any) -> Period | None:
+    """The longest periods whose elements all go to the same windows. None for windows that have no such periods.
 
-        def has_our_offset(other: int) -> bool:
-            return self._local(other).utcoffset() == local.utcoffset()
+    A period is sketched once, however many sliding windows hold it.
+    """
+    if type(window_fn) is CalendarWindows:
+        return Period(window_fn.every, window_fn.timezone)
+    if type(window_fn) is FixedWindows:
+        return Period.fixed(window_fn.size.micros, window_fn.offset.micros)
+    if type(window_fn) is SlidingWindows:
+        return Period.fixed(math.gcd(window_fn.size.micros, window_fn.period.micros), window_fn.offset.micros)
+    return None
 
-        if has_our_offset(start) and has_our_offset(start + _HOUR - 1):
-            return start, start + _HOUR
-        before = bisect.bisect_left(range(start, second), True, key=has_our_offset)
-        after = bisect.bisect_left(range(second, start + _HOUR), True, key=lambda other: not has_our_offset(other))
-        return start + before, second + after
 
-    def _days(self, second: int) -> tuple[int, int]:
-        day = self._local(second).date()
-        first = {"day": day, "week": day - datetime.timedelta(day.weekday()), "month": day.replace(day=1)}[self.every]
-        following = self._next(first)
-        if second >= self._midnight(following):  # the clock was set back across midnight
-            first, following = following, self._next(following)
-        return self._midnight(first), self._midnight(following)
+def period_of(window_fn: Any) -> Period | None:
+    """The periods that these windows are, or None for the global window."""
+    if not isinstance(window_fn, GlobalWindows) and type(window_fn) not in (CalendarWindows, FixedWindows):
+        raise SketchError(
+            f"A sketch table's periods follow each other without overlap, which {type(window_fn).__name__} do "
+            "not. Store FixedWindows or CalendarWindows, and window the sketches again after reading them."
+        )
+    return period_within(window_fn)
 
-    def _next(self, first: datetime.date) -> datetime.date:
-        later = first + datetime.timedelta({"day": 1, "week": 7, "month": 31}[self.every])
-        return later.replace(day=1) if self.every == "month" else later
 
-    def _midnight(self, day: datetime.date) -> int:
-        return int(datetime.datetime.combine(day, datetime.time(), self._zone).timestamp())
+def windows_of(period: Period) -> Any:
+    """Beam's own windows where they are the same periods, since every runner knows those."""
+    if shape := period.length_and_offset:
+        return FixedWindows(Duration(micros=shape[0]), Timestamp(micros=shape[1]))
+    return CalendarWindows(period.every, period.timezone)

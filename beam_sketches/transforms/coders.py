@@ -5,7 +5,7 @@ from typing import Any
 import apache_beam as beam
 
 from beam_sketches import wire
-from beam_sketches.accumulator import Accumulator
+from beam_sketches.core.accumulator import Accumulator
 
 
 class SketchCoder(beam.coders.Coder):

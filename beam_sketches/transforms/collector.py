@@ -12,15 +12,16 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from beam_sketches.groups import Groups
+from beam_sketches.core.contract import Spec
 from beam_sketches.items.batches import LIST_ROWS
 from beam_sketches.items.columns import is_array, size_of
 from beam_sketches.items.values import PLAIN
-from beam_sketches.kernels import Ints
-from beam_sketches.protocols import Spec
+from beam_sketches.jit.kernels import Ints
+from beam_sketches.periods.period import Period
+from beam_sketches.periods.times import times_of
 from beam_sketches.transforms import keys
 from beam_sketches.transforms.fields import TABLES, Fields, names_in, split_pair
-from beam_sketches.transforms.periods import Periods, times_of
+from beam_sketches.transforms.groups import Groups
 
 _TABLE_ROWS = 1 << 20  # grouped at a time
 _SMALL_CHUNK = 1 << 15  # smaller chunks are joined first, since each costs a look-up of all its keys
@@ -76,7 +77,7 @@ class Collector:
             self._slots.append(slot)
             self._run_starts.append(len(self._items))
 
-    def add_table(self, key: Hashable, table: Any, periods: Periods | None = None) -> Full:
+    def add_table(self, key: Hashable, table: Any, periods: Period | None = None) -> Full:
         """With `periods`, each row's slot is the span of its period."""
         items, weights = self._fields.columns(table)
         if self._fields.key is None and periods is None:
@@ -194,11 +195,11 @@ class Collector:
     def _forget_rows(self) -> None:
         del self._keys[:], self._items[:], self._weights[:], self._slots[:-1], self._run_starts[1:]
 
-    def _keys_of(self, batch: Any, key: Hashable, periods: Periods | None) -> tuple[Any, Any]:
+    def _keys_of(self, batch: Any, key: Hashable, periods: Period | None) -> tuple[Any, Any]:
         """A number for each row, and the key that each number stands for."""
         columns = [batch[name] for name in names_in(self._fields.key)]
         times = times_of(batch[self._fields.time]) if periods else None
-        labels = [] if periods is None or times is None else [pa.array(periods.label(times))]
+        labels = [] if periods is None or times is None else [pa.array(periods.starts(times))]
         numbers, rows = keys.group_rows(columns + labels)
         parts = [keys.key_values(column, rows) for column in columns]
         found: Any = [key] * len(rows)

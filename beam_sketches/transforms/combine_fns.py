@@ -6,11 +6,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.display import DisplayDataItem
 
-from beam_sketches.accumulator import Accumulator
+from beam_sketches.core.accumulator import Accumulator
+from beam_sketches.core.contract import Spec
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.items.values import PLAIN
 from beam_sketches.kmv.spec import Kmv
-from beam_sketches.protocols import Spec
 from beam_sketches.top_items.spec import TopItems
 from beam_sketches.transforms import metrics
 from beam_sketches.transforms.coders import AccumulatorCoder

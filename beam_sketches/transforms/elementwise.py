@@ -9,14 +9,14 @@ import pyarrow as pa
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
+from beam_sketches.core.contract import Spec
 from beam_sketches.items.columns import is_array, values_at
 from beam_sketches.items.values import PLAIN, check_item
 from beam_sketches.items.weights import one_weight
-from beam_sketches.protocols import Spec
+from beam_sketches.periods.times import time_of, times_of
 from beam_sketches.transforms import keys, metrics
 from beam_sketches.transforms.collector import Collector, drain
 from beam_sketches.transforms.fields import TABLES, Fields
-from beam_sketches.transforms.periods import time_of, times_of
 
 _ROWS_AT_A_TIME = 1 << 14
 

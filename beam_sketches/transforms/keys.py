@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from beam_sketches.items import literals
 from beam_sketches.items.arrow import fixed_width, number_dtype, validity, without_views
 from beam_sketches.items.columns import values_at
-from beam_sketches.kernels import Ints, OutInts, kernel, u64
+from beam_sketches.jit.kernels import Ints, OutInts, kernel, u64
 
 _SHUFFLED_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 

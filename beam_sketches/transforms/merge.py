@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import apache_beam as beam
 from apache_beam import typehints
 
-from beam_sketches.accumulator import Accumulator
+from beam_sketches.core.accumulator import Accumulator
+from beam_sketches.core.contract import Spec
 from beam_sketches.items import kinds
 from beam_sketches.kmv.spec import Kmv
-from beam_sketches.protocols import Spec
 from beam_sketches.transforms import keys, shuffle, windowing
 from beam_sketches.transforms.coders import AccumulatorCoder
 from beam_sketches.transforms.combine_fns import as_spec, describe

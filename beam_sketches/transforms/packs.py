@@ -15,17 +15,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from beam_sketches import framing, small, wire
-from beam_sketches.groups import RANGES_AT_A_TIME, Groups
+from beam_sketches import wire
+from beam_sketches.core import framing, small
+from beam_sketches.core.contract import Spec
 from beam_sketches.items import kinds, literals
 from beam_sketches.items.batches import UNWEIGHTED, Batch
 from beam_sketches.items.columns import values_at
 from beam_sketches.items.values import pack_integers
 from beam_sketches.items.weights import MAX_TOTAL, total_of
-from beam_sketches.kernels import Ints
-from beam_sketches.numbering import Numbering
-from beam_sketches.protocols import Spec
+from beam_sketches.jit.kernels import Ints
 from beam_sketches.transforms import keys
+from beam_sketches.transforms.groups import RANGES_AT_A_TIME, Groups
+from beam_sketches.transforms.numbering import Numbering
 
 SHARDS = 1024
 _FIRST_KEY = 5

@@ -13,11 +13,12 @@ from apache_beam.transforms.window import GlobalWindow, GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
-from beam_sketches.protocols import Spec
+from beam_sketches.core.contract import Spec
+from beam_sketches.periods.period import Period
+from beam_sketches.periods.times import time_of
 from beam_sketches.transforms import keys, metrics
 from beam_sketches.transforms.collector import Collector, Full, drain
 from beam_sketches.transforms.fields import TABLES, Fields
-from beam_sketches.transforms.periods import Periods, time_of
 
 _GLOBAL = (GlobalWindow(),)
 
@@ -119,7 +120,7 @@ class Unwrap(beam.DoFn):
 class InPeriods(_PreCombine):
     """Stamps each sketch with a time in its period, for a `WindowInto` to follow. Takes the global window."""
 
-    def __init__(self, spec: Spec[Any], fields: Fields, periods: Periods) -> None:
+    def __init__(self, spec: Spec[Any], fields: Fields, periods: Period) -> None:
         super().__init__(spec, fields)
         self._periods = periods
 

@@ -10,9 +10,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam import typehints
 
-from beam_sketches.groups import Groups
 from beam_sketches.transforms.combine_fns import describe
 from beam_sketches.transforms.finish import Finish
+from beam_sketches.transforms.groups import Groups
 from beam_sketches.transforms.packs import Pack, Packing
 
 PACKS = typehints.KV[int, typehints.List[bytes]]

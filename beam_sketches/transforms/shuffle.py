@@ -8,8 +8,8 @@ import apache_beam as beam
 from apache_beam import typehints
 from apache_beam.options.pipeline_options import DirectOptions
 
-from beam_sketches import checks
-from beam_sketches.protocols import Spec
+from beam_sketches.core import checks
+from beam_sketches.core.contract import Spec
 from beam_sketches.transforms import windowing
 
 _LOGGER = logging.getLogger("beam_sketches")

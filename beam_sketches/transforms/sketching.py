@@ -13,14 +13,14 @@ from apache_beam import typehints
 from apache_beam.transforms.window import GlobalWindows, WindowFn
 from apache_beam.typehints.schemas import named_fields_from_element_type
 
+from beam_sketches.core.contract import Spec
 from beam_sketches.errors import SketchError
-from beam_sketches.protocols import Spec
 from beam_sketches.transforms import elementwise, precombine, shards, shuffle, windowing
+from beam_sketches.transforms.calendar import period_within
 from beam_sketches.transforms.combine_fns import PartsCombineFn, as_spec, describe
 from beam_sketches.transforms.fields import Field, Fields
 from beam_sketches.transforms.finish import Finish
 from beam_sketches.transforms.packs import Packing
-from beam_sketches.transforms.periods import Periods
 from beam_sketches.transforms.staging import ship_to_workers
 
 _LOGGER = logging.getLogger("beam_sketches")
@@ -101,10 +101,10 @@ class Sketching(beam.PTransform):
         spec, fields, target = self.spec, self._fields, self._windowing or pcoll.windowing
         parts = typehints.KV[key_type, spec.sketch_type]
         obstacle = windowing.why_no_precombining(target)
-        if self._windowing and not obstacle and Periods.exist_for(target.windowfn):
+        if self._windowing and not obstacle and period_within(target.windowfn):
             if pcoll.windowing.windowfn != GlobalWindows():
                 pcoll = pcoll | "LeaveWindows" >> beam.WindowInto(GlobalWindows())
-            in_periods = beam.ParDo(precombine.InPeriods(spec, fields, Periods(target.windowfn)))
+            in_periods = beam.ParDo(precombine.InPeriods(spec, fields, period_within(target.windowfn)))
             return pcoll | "PreCombine" >> in_periods.with_output_types(parts) | "Window" >> windowing.copy_of(target)
 
         pcoll = self._windowed(pcoll)

@@ -8,10 +8,10 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import IntervalWindow
 
+from beam_sketches.core.contract import Sketch
 from beam_sketches.errors import SketchError
 from beam_sketches.items.values import UTC_EPOCH
 from beam_sketches.kmv.sketch import KmvSketch
-from beam_sketches.protocols import Sketch
 from beam_sketches.transforms import windowing
 from beam_sketches.transforms.fields import split_pair
 

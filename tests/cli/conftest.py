@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from beam_sketches.cli import main
-from tests.io.conftest import in_empty_folder, write  # noqa: F401 (fixtures)
+from tests.readers.conftest import in_empty_folder, write  # noqa: F401 (fixtures)
 
 
 class Ended(NamedTuple):

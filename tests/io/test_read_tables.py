@@ -44,7 +44,7 @@ def test_files_that_no_worker_sees_together_must_still_agree(mixed):
 
 
 def test_the_error_is_found_in_a_portable_runners_text():
-    text = "Job failed:\n  ...\nbeam_sketches.io.errors.InputError: 'a', line 2: x [while running 'R']\n"
+    text = "Job failed:\n  ...\nbeam_sketches.errors.InputError: 'a', line 2: x [while running 'R']\n"
     assert str(InputError.within(RuntimeError(text))) == "'a', line 2: x"
     assert InputError.within(RuntimeError("out of memory")) is None
 

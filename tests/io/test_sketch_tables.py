@@ -17,11 +17,11 @@ from apache_beam.transforms import trigger
 from apache_beam.transforms.window import FixedWindows, IntervalWindow, SlidingWindows, TimestampedValue
 
 from beam_sketches import CountMin, Kmv, SketchError, TopItems, from_bytes
-from beam_sketches.io import InputError, ReadSketches, RollUpSketches, WriteSketches, table_target
+from beam_sketches.io import InputError, ReadSketches, RollUpSketches, WriteSketches
 from beam_sketches.transforms import CalendarWindows, SketchFrequencies, SketchPerKey
-from tests.io.bucket import BUCKET
+from tests.files.bucket import BUCKET
 
-GOLDEN = Path(__file__).with_name("golden")
+GOLDEN = Path(__file__).parents[1] / "tables" / "golden"
 DAY = 86_400
 MARCH = 1_709_251_200  # 2024-03-01T00:00Z
 PARIS_DAYS = CalendarWindows("day", "Europe/Paris")
@@ -139,7 +139,7 @@ def test_a_folder_holds_the_old_table_or_the_new_wherever_the_run_is_killed(monk
 
         return noted
 
-    monkeypatch.setattr(table_target, "_replace", noting(table_target._replace))
+    monkeypatch.setattr(os, "replace", noting(os.replace))
     monkeypatch.setattr(os, "remove", noting(os.remove))
     store("t", [(i, CountMin().build([1], [10])) for i in range(4)], key="site", shards=3)
     totals = [[row[2].total for row in rows_of(ReadSketches(folder))] for folder in [*moments, "t"]]

@@ -18,9 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_sketches import Kmv
-from beam_sketches.intrinsics import interleave
 from beam_sketches.items.columns import hash_column
 from beam_sketches.items.values import hash_one
+from beam_sketches.jit.intrinsics import interleave
 
 
 def murmur(data, seed=9001):

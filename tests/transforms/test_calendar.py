@@ -7,7 +7,7 @@ import pytest
 
 from beam_sketches import SketchError
 from beam_sketches.transforms import CalendarWindows
-from beam_sketches.transforms.periods import Periods
+from beam_sketches.transforms.calendar import period_within
 
 # Changes of an hour, at midnight, of half an hour, across midnight, and a day that never was.
 CHANGES = [
@@ -31,7 +31,7 @@ def test_periods_tile_time_and_follow_the_local_clock(zone, day, every):
     spans = list(map(windows.span, times))
     assert all(start <= time < end for time, (start, end) in zip(times, spans, strict=True))
     assert all(windows.span(start) == windows.span(end - 1) == (start, end) for start, end in spans)
-    labels = Periods(windows).label(np.array(times)).tolist()
+    labels = period_within(windows).starts(np.array(times)).tolist()
     assert len(set(labels)) == len(set(spans)) == len(set(zip(labels, spans, strict=True)))
     if zone != "America/St_Johns":  # where the clock showed one date twice
         pattern = {"hour": "%F %H %z", "day": "%F", "week": "%G %V", "month": "%Y %m"}[every]
@@ -41,10 +41,12 @@ def test_periods_tile_time_and_follow_the_local_clock(zone, day, every):
 
 def test_times_centuries_apart_get_their_hours():
     times = np.array([0, 10**16, 1, -(10**16)])
-    assert Periods(CalendarWindows("hour")).label(times).tolist() == [1, 2, 1, 0]
+    assert period_within(CalendarWindows("hour")).starts(times).tolist() == [
+        t - t % 3_600_000_000 for t in times.tolist()
+    ]
 
 
-@pytest.mark.parametrize("arguments", [("year",), ("day", "Mars/Olympus")])
+@pytest.mark.parametrize("arguments", [("decade",), ("day", "Mars/Olympus")])
 def test_an_unknown_period_or_zone_is_refused(arguments):
     with pytest.raises(SketchError, match=arguments[-1]):
         CalendarWindows(*arguments)

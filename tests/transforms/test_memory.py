@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from beam_sketches import CountMin, groups
-from beam_sketches.transforms import SketchFrequencies, packs, shards
+from beam_sketches import CountMin
+from beam_sketches.transforms import SketchFrequencies, groups, packs, shards
 from tests.transforms.running import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

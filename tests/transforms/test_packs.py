@@ -9,10 +9,10 @@ from apache_beam.transforms.window import GlobalWindows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_sketches import CountMin, Kmv, SketchError, TopItems, groups
-from beam_sketches.groups import Groups
-from beam_sketches.transforms import SketchFrequencies, packs, shards
+from beam_sketches import CountMin, Kmv, SketchError, TopItems
+from beam_sketches.transforms import SketchFrequencies, groups, packs, shards
 from beam_sketches.transforms.finish import Finish
+from beam_sketches.transforms.groups import Groups
 from tests.transforms.running import batch_pipeline, panes_of, source
 
 SPECS = [Kmv(k=4), Kmv(seed=3, pairwise=True), CountMin(16, 3), CountMin(), TopItems(200, CountMin(16, 3)), TopItems()]

@@ -16,8 +16,8 @@ from apache_beam.testing.test_stream import TestStream
 from apache_beam.transforms import trigger, window
 from apache_beam.transforms.window import TimestampCombiner, TimestampedValue
 
-from beam_sketches import CountMin, Kmv, TopItems, groups
-from beam_sketches.transforms import CalendarWindows, SketchGlobally, SketchPerKey, collector
+from beam_sketches import CountMin, Kmv, TopItems
+from beam_sketches.transforms import CalendarWindows, SketchGlobally, SketchPerKey, collector, groups
 from tests.top_items.guarantee import assert_guarantee
 from tests.transforms.running import apply, batch_pipeline, panes_of, source, streaming_pipeline
 

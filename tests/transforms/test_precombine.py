@@ -8,8 +8,8 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_sketches import CountMin
 from beam_sketches.transforms import precombine
+from beam_sketches.transforms.calendar import period_within
 from beam_sketches.transforms.fields import Fields
-from beam_sketches.transforms.periods import Periods
 
 SPEC = CountMin()
 SHAPES = {
@@ -20,7 +20,7 @@ SHAPES = {
 ROUTES = {
     "global": precombine.InGlobalWindow,
     "given": precombine.InGivenWindows,
-    "periods": lambda spec, fields: precombine.InPeriods(spec, fields, Periods(FixedWindows(10))),
+    "periods": lambda spec, fields: precombine.InPeriods(spec, fields, period_within(FixedWindows(10))),
 }
 
 

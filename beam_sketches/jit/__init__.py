@@ -1,0 +1,1 @@
+"""How the inner loops are compiled, cached and run on threads. All that is private to numba stays here."""

@@ -1,0 +1,1 @@
+"""The calendar, and what a time is."""

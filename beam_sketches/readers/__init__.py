@@ -1,0 +1,1 @@
+"""Parquet, CSV, JSON Lines and text files as Arrow tables. Nothing here imports Beam."""

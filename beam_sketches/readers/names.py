@@ -1,0 +1,40 @@
+"""Finding a requested column among those that a file has."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from beam_sketches.errors import InputError, shown
+from beam_sketches.files import File
+
+
+def positions_of(name: str, present: Sequence[str]) -> list[int]:
+    """Where `name` is: exactly, or else in another case or with spaces around it.
+
+    >>> positions_of("user", ["page", " User"]), positions_of("id", ["ID", "id"])
+    ([1], [1])
+    """
+    exact = [i for i, other in enumerate(present) if other == name]
+    return exact or [i for i, other in enumerate(present) if _loose(other) == _loose(name)]
+
+
+def position_of(name: str, present: Sequence[str], file: File) -> int:
+    """Where `name` is. It is an error if no column, or more than one, has it."""
+    found = positions_of(name, present)
+    if not found:
+        choice = f"Choose from {shown(list(present))}." if present else "It has none to choose from."
+        raise InputError(f"{file.name!r} has no column {name!r}. {choice}")
+    if len(found) > 1:
+        raise InputError(
+            f"{file.name!r} has {len(found)} columns that could be {name!r}: "
+            f"{shown([present[i] for i in found])}. Spell one exactly, or rename the others."
+        )
+    return found[0]
+
+
+def same_names(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether two lists name the same columns, whatever the case."""
+    return list(map(_loose, ours)) == list(map(_loose, theirs))
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()

@@ -1,0 +1,105 @@
+"""Reading columns as whole numbers, exactly or not at all."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_sketches.errors import shown
+from beam_sketches.items import kinds
+from beam_sketches.readers.errors import BadValue
+from beam_sketches.readers.values import convert_distinct, kind_of, trimmed
+
+EXACT_FLOATS = 2**53
+
+_MOST_DIGITS = 76
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?P<exponent>[eE][+-]?\d{1,3})?", re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
+
+
+def to_ids(values: pa.Array) -> pa.Array:
+    """Integers of any size. `1.23E+15` is refused: that is an id whose digits a spreadsheet has lost."""
+    for type in (pa.int64(), pa.uint64()):
+        if (ids := cast_whole(values, type)) is not None:
+            return ids
+    distinct, codes = convert_distinct(values, partial(_whole, is_id=True))
+    return integer_array(distinct).take(codes)
+
+
+def to_quantities(values: pa.Array) -> pa.Array:
+    """Whole numbers as int64: `3`, `3.0` and `3e0` are all 3."""
+    if (quantities := cast_whole(values, pa.int64())) is not None:
+        return quantities
+    distinct, codes = convert_distinct(values, partial(_whole, is_id=False))
+    return pa.array(distinct, pa.int64()).take(codes)
+
+
+def to_weights(values: pa.Array) -> pa.Array:
+    """Quantities from 0 up."""
+    weights = to_quantities(values)
+    if (pc.min(weights).as_py() or 0) < 0:
+        row = pc.index(pc.less(weights, 0), True).as_py()
+        raise BadValue(row, f"the weight {weights[row]} is negative. A sketch can only add: mend or remove the row.")
+    return weights
+
+
+def integer_array(integers: Sequence[int | None]) -> pa.Array:
+    """The integers in the first of int64, uint64 and the decimal types that holds them all."""
+    for type in (pa.int64(), pa.uint64(), pa.decimal128(38), pa.decimal256(_MOST_DIGITS)):
+        with contextlib.suppress(OverflowError, pa.ArrowInvalid):
+            return pa.array(integers, type)
+    row, integer = next((row, i) for row, i in enumerate(integers) if i and abs(i) >= 10**_MOST_DIGITS)
+    raise BadValue(row, f"{shown(integer)} has more than {_MOST_DIGITS} digits. Write it as text.")
+
+
+def cast_whole(values: pa.Array, type: pa.DataType) -> pa.Array | None:
+    """Arrow's exact conversion of numbers, or of text such as `3` and `3.0`; None if it has none."""
+    if values.type == pa.string():
+        if not _is_digits(values):
+            values = trimmed(values)
+            pointed = pc.and_(pc.ends_with(values, ".0"), pc.not_equal(values, ".0"))
+            values = pc.if_else(pointed, pc.binary_replace_slice(values, -2, 2**31 - 1, ""), values)
+        if not _is_digits(values):
+            return None
+    elif kind_of(values.type) != kinds.NUMBER:
+        return None
+    try:
+        return values.cast(type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def _is_digits(texts: pa.Array) -> bool:
+    # Arrow would read "0x10" as 16, and is slow to refuse a column, so look at the bytes first.
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    return not np.any((data - np.uint8(ord("0")) > 9) & (data != ord("-")))
+
+
+def _whole(value: Any, is_id: bool) -> int | None:
+    text = str(value).strip()
+    if not text or (isinstance(value, float) and text == "nan"):
+        return None
+    written = _NUMBER.fullmatch(text)
+    if not written or (number := Decimal(text)) != number.to_integral_value():
+        raise ValueError(
+            "is not a whole number in plain digits, without thousands separators. "
+            "Mend it or, if it means a missing value, name it in --null (nulls=)."
+        )
+    if isinstance(value, str) and _MAYBE_THOUSANDS.fullmatch(text):
+        raise ValueError(
+            f"could be {int(number)} or, with a point between thousands, {int(number * 1000)}. "
+            "Export the column without decimals and separators."
+        )
+    if is_id and written["exponent"] and isinstance(value, str):
+        raise ValueError("is an id with an exponent, so it may have lost digits. Export the column as text.")
+    if is_id and number.adjusted() >= _MOST_DIGITS:
+        raise ValueError(f"has more than {_MOST_DIGITS} digits. Read the column as text.")
+    if not is_id and not -(2**63) <= number < 2**63:
+        raise ValueError("does not fit in 64 bits. Use a larger unit.")
+    return int(value if isinstance(value, float) else number)

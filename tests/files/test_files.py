@@ -1,0 +1,54 @@
+import gzip
+import io
+import os
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from beam_sketches.io import InputError, match_files
+from tests.files.bucket import BUCKET
+
+
+def names(patterns):
+    return [file.name for file in match_files(patterns)]
+
+
+def test_folders_and_globs_pass_over_markers_and_hidden_files(write):
+    for name in ["b.csv", "day/a.csv", "_SUCCESS", ".b.csv.crc", "_temporary/c.csv"]:
+        write(f"logs/{name}", "")
+    for pattern in ["logs", "logs/", "logs/*", "logs/**/*.csv"]:
+        assert names(pattern) == ["logs/b.csv", "logs/day/a.csv"]
+    assert names("logs/_t*/*.csv") == ["logs/_temporary/c.csv"]
+
+
+def test_a_file_matched_twice_is_read_once(write, tmp_path):
+    os.symlink(write("a [1].csv", ""), "link.csv")
+    assert names(["a [1].csv", "*.csv", tmp_path]) == ["a [1].csv"]
+
+
+def test_every_pattern_must_match(write):
+    with pytest.raises(InputError, match=r"No file matches '\*\.tsv'"):
+        match_files([write("a.csv", ""), "*.tsv"])
+
+
+def test_a_pipe_is_refused():
+    os.mkfifo("a.csv")
+    with pytest.raises(InputError, match="pipe"):
+        match_files("a.csv")
+
+
+def test_an_unknown_name_needs_a_format(read, write):
+    assert read(write("a.dat", "a,b\n1,2\n"), "b", format="csv") == ["2"]
+    with pytest.raises(InputError, match=r"'a\.dat' does not tell its format"):
+        read("a.dat", "b")
+
+
+def test_any_beam_file_system_will_do(read):
+    pq.write_table(pa.table({"id": ["p", "q"]}), parquet := io.BytesIO(), row_group_size=1)
+    BUCKET["bucket://b/logs/1.parquet"] = parquet.getvalue()
+    BUCKET["bucket://b/logs/2/a.csv.gz"] = gzip.compress(b"id\nc\n")
+    BUCKET["bucket://b/logs/3.jsonl"] = b'{"id": "j"}\n' * 3
+    BUCKET["bucket://b/logs/_SUCCESS"] = b""
+    assert read("bucket://b/logs", "id", part_bytes=16) == ["p", "q", "c", "j", "j", "j"]
+    assert read("bucket://b/logs/*.jsonl", "id") == ["j", "j", "j"]

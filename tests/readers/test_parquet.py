@@ -1,0 +1,73 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from beam_sketches.io import (
+    InputError,
+    Part,
+    ReadOptions,
+    match_files,
+    read_parts,
+    split_file,
+)
+from beam_sketches.readers import parquet_format
+
+
+@pytest.fixture
+def visits():
+    duckdb.sql("""
+        COPY (SELECT i AS "Id", md5(i::text) AS token, {'page': 'p' || i % 3, 'tags': [i]} AS request,
+                     i % 5 AS "a.b" FROM range(10000) t(i))
+        TO 'a.parquet' (ROW_GROUP_SIZE 2048)
+    """)
+    return "a.parquet"
+
+
+@pytest.mark.parametrize("piece_rows", [700, 1 << 20])
+def test_parts_hold_each_row_once_under_the_names_asked_for(read, visits, monkeypatch, piece_rows):
+    monkeypatch.setattr(parquet_format, "PIECE_ROWS", piece_rows)
+    expected = duckdb.sql("""SELECT request.page, id, "a.b" FROM 'a.parquet'""").fetchall()
+    assert len(split_file(match_files(visits)[0], ReadOptions("id"), 1000)) == 5
+    assert read(visits, ["request.page", "id", "a.b"], part_bytes=1000) == expected
+
+
+def test_only_text_that_repeats_keeps_its_dictionary(visits):
+    [table] = read_parts(map(Part.whole, match_files(visits)), ReadOptions(["request.page", "token"]))
+    assert table.schema.types == [pa.dictionary(pa.int32(), pa.string()), pa.string()]
+    assert table.column_names == ["request.page", "token"]
+
+
+def test_text_that_means_missing_leaves_a_dictionary_column(read, visits):
+    assert read(visits, "request.page", nulls="p1")[:4] == ["p0", None, "p2", "p0"]
+
+
+@pytest.mark.parametrize(
+    ("column", "problem"), [("request", r"no column 'request'.*'request\.page'"), ("request.tags", "lists")]
+)
+def test_a_column_of_several_values_is_refused(read, visits, column, problem):
+    with pytest.raises(InputError, match=problem):
+        read(visits, column)
+
+
+def test_a_damaged_file_is_refused(read, write, visits):
+    data = Path(visits).read_bytes()
+    with pytest.raises(InputError, match=r"'b\.parquet', footer.*cut off"):
+        read(write("b.parquet", data[:-9]), "id")
+    with pytest.raises(InputError, match=r"'b\.parquet', row group 1.*damaged"):
+        read(write("b.parquet", data[:4] + bytes(50) + data[54:]), "id")
+
+
+def test_a_bad_value_is_refused_with_its_row(read):
+    pq.write_table(pa.table({"n": [1.0] * 25 + [0.5]}), "a.parquet", row_group_size=10)
+    with pytest.raises(InputError, match=r"row 26, column 'n': 0\.5 is not a whole number"):
+        read("a.parquet", "n", numbers="n")
+
+
+def test_sparks_timestamps_are_instants(read):
+    time = datetime(9999, 1, 1, tzinfo=UTC)
+    pq.write_table(pa.table({"t": [time]}), "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read("a.parquet", "t", time="t", timezone="Asia/Tokyo") == [time]

@@ -1,0 +1,1 @@
+from tests.readers.conftest import in_empty_folder, write  # noqa: F401 (fixtures)
