@@ -13,7 +13,38 @@ from beam_sketches.items.ndarrays import hash_ndarray
 from beam_sketches.items.views import hash_views
 from beam_sketches.jit.kernels import Ints, Mask, Words
 
-_FEW_CHUNKS = 4  # more than these in one batch are cheaper to copy together than to hash one by one
+_FEW_CHUNKS = 4  # More chunks than these in one batch are cheaper to copy together than to hash one by one.
+_EXAMPLES = {
+    kinds.NUMBER: [
+        *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()),
+        *(pa.float16(), pa.float32(), pa.float64()),
+        *(pa.decimal32(1), pa.decimal64(1), pa.decimal128(1), pa.decimal256(1)),
+    ],
+    kinds.TEXT: [
+        *(pa.string(), pa.large_string(), pa.string_view()),
+        *(pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1)),
+    ],
+    kinds.DATE: [pa.date32(), pa.date64()],
+}
+# A type's id does not depend on its width, precision or unit.
+_KINDS = {example.id: kind for kind, examples in _EXAMPLES.items() for example in examples}
+
+
+def kind_of(arrow_type: Any) -> str:
+    """The kind of item in a column of this type. Values of two kinds are never the same item.
+
+    A type that holds no items gives Arrow's name for it, which is none of `kinds.SIMPLE`.
+
+    >>> kind_of(pa.dictionary(pa.int8(), pa.binary())), kind_of(pa.bool_()), kind_of(pa.null())
+    ('text', 'number', 'null')
+    """
+    if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
+        return kind_of(arrow_type.value_type)
+    if pa.types.is_timestamp(arrow_type):
+        return kinds.INSTANT if arrow_type.tz else kinds.DATETIME
+    if isinstance(arrow_type, pa.UuidType):
+        return kinds.UUID
+    return _KINDS.get(arrow_type.id) or str(arrow_type)
 
 
 def hash_arrow(array: Any, seed: int) -> Hashed:
@@ -21,9 +52,7 @@ def hash_arrow(array: Any, seed: int) -> Hashed:
     if not isinstance(array, pa.ChunkedArray):
         return _hash_values(array, seed).only(validity(array))
     if array.num_chunks > _FEW_CHUNKS:
-        # A table joins chunks without making a Python object of each. It cannot always unite dictionaries.
-        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowCapacityError, pa.ArrowNotImplementedError):
-            array = pa.Table.from_arrays([array], [""]).combine_chunks().column(0)
+        array = _joined(array)
     if array.num_chunks == 1:
         return hash_arrow(array.chunk(0), seed)
     pieces, start = [], 0
@@ -31,6 +60,31 @@ def hash_arrow(array: Any, seed: int) -> Hashed:
         pieces.append((slice(start, start + len(chunk)), hash_arrow(chunk, seed)))
         start += len(chunk)
     return hashed.interleave(pieces, start)
+
+
+def from_numpy(values: NDArray[Any], arrow_type: Any = None, valid: Mask | None = None) -> Any:
+    """Numbers or booleans as an Arrow array, which is null where `valid` is false. `pa.array` would import pandas.
+
+    Contiguous numbers are not copied. `arrow_type` may be any type of their width, such as a timestamp for int64.
+    """
+    data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else np.ascontiguousarray(values)
+    bits = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    arrow_type = pa.from_numpy_dtype(values.dtype) if arrow_type is None else arrow_type
+    return pa.Array.from_buffers(arrow_type, len(values), [bits, pa.py_buffer(data)])
+
+
+def flat(array: Any) -> Any:
+    """The same values as one array without chunks, a dictionary, runs or views."""
+    array = _decoded(without_views(array))
+    if isinstance(array, pa.ChunkedArray):
+        return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array
+
+
+def ticks(array: Any) -> Ints:
+    """The counts behind a temporal array, nulls included: days for dates, and else in the unit of its type."""
+    counts = fixed_width(array, f"i{array.type.byte_width}").astype(np.int64, copy=False)
+    return counts // 86_400_000 if pa.types.is_date64(array.type) else counts
 
 
 def validity(array: Any) -> Mask | None:
@@ -63,10 +117,9 @@ def take(array: Any, rows: Ints) -> Any:
         views = fixed_width(array, "V16")[rows]
         return pa.Array.from_buffers(array.type, len(rows), [*map(pa.py_buffer, (valid, views)), *array.buffers()[2:]])
     array = without_views(array)
-    if isinstance(array, pa.ChunkedArray) and pa.types.is_dictionary(array.type):
-        array = array.cast(array.type.value_type)  # Arrow cannot always unite the chunks' dictionaries
-    picked = array.take(rows)
-    return picked.dictionary_decode() if pa.types.is_dictionary(picked.type) else picked
+    if isinstance(array, pa.ChunkedArray):
+        array = _decoded(array)
+    return _decoded(array.take(from_numpy(rows)))
 
 
 def without_views(array: Any) -> Any:
@@ -88,45 +141,66 @@ def _is_view(arrow_type: Any) -> bool:
     return bool(pa.types.is_string_view(arrow_type) or pa.types.is_binary_view(arrow_type))
 
 
+def _decoded(array: Any) -> Any:
+    """The values without a dictionary."""
+    if not pa.types.is_dictionary(array.type):
+        return array
+    if isinstance(array, pa.ChunkedArray):
+        return pa.chunked_array([chunk.dictionary_decode() for chunk in array.chunks], array.type.value_type)
+    return array.dictionary_decode()
+
+
+def _joined(chunks: Any) -> Any:
+    """The same values in as few chunks as Arrow can make of them."""
+    if pa.types.is_dictionary(chunks.type) and kind_of(chunks.type) != kinds.TEXT:
+        chunks = _decoded(chunks)  # Arrow garbles float16 values when it unites dictionaries.
+    # A table joins chunks without making a Python object of each. It cannot always unite dictionaries.
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowCapacityError, pa.ArrowNotImplementedError):
+        return pa.Table.from_arrays([chunks], [""]).combine_chunks().column(0)
+    return chunks
+
+
 def _hash_values(array: Any, seed: int) -> Hashed:
-    kind, types = array.type, pa.types
-    if types.is_integer(kind) or types.is_floating(kind):
-        return hash_ndarray(fixed_width(array, number_dtype(kind)), seed)
-    if types.is_string(kind) or types.is_binary(kind):
-        return _hash_text(array.buffers()[2], fixed_width(array, np.int32, extra=1).astype(np.int64), seed)
-    if types.is_large_string(kind) or types.is_large_binary(kind):
-        return _hash_text(array.buffers()[2], fixed_width(array, np.int64, extra=1), seed)
-    if types.is_dictionary(kind):
+    if pa.types.is_dictionary(array.type):
         return _hash_dictionary(array, seed)
-    if types.is_timestamp(kind):
-        label = kinds.INSTANT if kind.tz else kinds.DATETIME
-        return hashed.times(fixed_width(array, np.int64), kind.unit, seed, label)
-    if types.is_date32(kind):
-        return hashed.integers(fixed_width(array, np.int32).astype(np.int64), seed, kinds.DATE)
-    if types.is_date64(kind):
-        return hashed.integers(fixed_width(array, np.int64) // 86_400_000, seed, kinds.DATE)
-    if types.is_decimal(kind):
-        return _hash_decimals(array, seed)
-    if types.is_boolean(kind):
-        return _hash_values(array.cast(pa.int64()), seed)
-    if types.is_fixed_size_binary(kind):
-        return _hash_text(array.buffers()[1], (array.offset + np.arange(len(array) + 1)) * kind.byte_width, seed)
-    if _is_view(kind):
-        return hash_views(fixed_width(array, np.uint32, per_row=4), _present(array), array.buffers()[2:], seed)
-    if types.is_run_end_encoded(kind):
+    if pa.types.is_run_end_encoded(array.type):
         return hash_arrow(without_views(array), seed)
-    if types.is_null(kind):
+    if pa.types.is_null(array.type):
         return hashed.missing(len(array))
-    if isinstance(kind, pa.UuidType):
+    kind = kind_of(array.type)
+    if kind == kinds.NUMBER:
+        return _hash_numbers(array, seed)
+    if kind == kinds.TEXT:
+        return _hash_text(array, seed)
+    if kind == kinds.DATE:
+        return hashed.integers(ticks(array), seed, kind)
+    if kind == kinds.UUID:
         return hashed.uuids(fixed_width(array, np.uint64, per_row=2), seed)
+    if kind in kinds.SIMPLE:
+        return hashed.times(ticks(array), array.type.unit, seed, kind)
     raise TypeError(
-        f"an Arrow column of type {kind} does not hold items. Pass numbers, text, bytes, dates, timestamps "
+        f"an Arrow column of type {array.type} does not hold items. Pass numbers, text, bytes, dates, timestamps "
         "or UUIDs; flatten a list column, and name the fields of a struct with item="
     )
 
 
-def _hash_text(buffer: Any, offsets: NDArray[np.int64], seed: int) -> Hashed:
-    return hashed.text(np.frombuffer(buffer or b"", np.uint8), offsets[:-1], offsets[1:], seed)
+def _hash_numbers(array: Any, seed: int) -> Hashed:
+    if pa.types.is_decimal(array.type):
+        return _hash_decimals(array, seed)
+    if pa.types.is_boolean(array.type):
+        array = array.cast(pa.int64())
+    return hash_ndarray(fixed_width(array, number_dtype(array.type)), seed)
+
+
+def _hash_text(array: Any, seed: int) -> Hashed:
+    if _is_view(array.type):
+        return hash_views(fixed_width(array, np.uint32, per_row=4), _present(array), array.buffers()[2:], seed)
+    if pa.types.is_fixed_size_binary(array.type):
+        offsets = (array.offset + np.arange(len(array) + 1)) * array.type.byte_width
+    else:
+        is_large = pa.types.is_large_string(array.type) or pa.types.is_large_binary(array.type)
+        offsets = fixed_width(array, np.int64 if is_large else np.int32, extra=1).astype(np.int64, copy=False)
+    return hashed.text(np.frombuffer(array.buffers()[-1] or b"", np.uint8), offsets[:-1], offsets[1:], seed)
 
 
 def _hash_dictionary(array: Any, seed: int) -> Hashed:

@@ -22,9 +22,9 @@ NO_KINDS: Kinds = frozenset()
 MAX_PARTS = 999
 MAX_NESTING = 8
 
-_SIMPLE = frozenset({NUMBER, TEXT, DATE, DATETIME, INSTANT, UUID})
+SIMPLE = frozenset({NUMBER, TEXT, DATE, DATETIME, INSTANT, UUID})
 _LABEL = re.compile(
-    rf"(\d{{1,3}}/\d{{1,3}} ){{0,{MAX_NESTING}}}(\d{{1,3}} parts|{'|'.join(_SIMPLE)}|{UNKNOWN})", re.ASCII
+    rf"(\d{{1,3}}/\d{{1,3}} ){{0,{MAX_NESTING}}}(\d{{1,3}} parts|{'|'.join(SIMPLE)}|{UNKNOWN})", re.ASCII
 )
 
 
@@ -38,7 +38,7 @@ def part_label(position: int, size: int, label: str) -> str:
 
 def describe(kinds: Kinds) -> frozenset[str]:
     """The kinds as people read them."""
-    return (kinds & _SIMPLE) | {
+    return (kinds & SIMPLE) | {
         f"({', '.join(_in_words(part) or 'missing' for part in _parts(kinds, size))})" for size in _sizes(kinds)
     }
 
@@ -85,17 +85,17 @@ def decode(data: bytes) -> Kinds:
 
 @functools.lru_cache(256)
 def _overlap(a: Kinds, b: Kinds) -> bool:
-    if not a or not b or UNKNOWN in a | b or a & b & _SIMPLE:
+    if not a or not b or UNKNOWN in a | b or a & b & SIMPLE:
         return True
     return any(all(map(_overlap, _parts(a, size), _parts(b, size))) for size in _sizes(a & b))
 
 
 def _unseen(held: Kinds, asked: Kinds) -> str:
-    strangers = (asked - held) & _SIMPLE
+    strangers = (asked - held) & SIMPLE
     for size in _sizes(asked):
         pairs = zip(_parts(held, size), _parts(asked, size), strict=True)
         if size not in _sizes(held) or any(ours and _unseen(ours, theirs) for ours, theirs in pairs):
-            strangers |= asked - _SIMPLE
+            strangers |= asked - SIMPLE
     return _in_words(strangers)
 
 

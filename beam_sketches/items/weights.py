@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_sketches.errors import SketchError
-from beam_sketches.items.arrow import fixed_width, number_dtype, validity, without_views
+from beam_sketches.items.arrow import fixed_width, flat, number_dtype, validity
 from beam_sketches.items.columns import Column
 from beam_sketches.items.ndarrays import holds_objects
 from beam_sketches.items.values import is_named, pack_integers
@@ -78,11 +78,7 @@ def require_room(total: int) -> None:
 
 
 def _from_arrow(array: Any) -> tuple[Any, Mask | None]:
-    array = without_views(array)
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+    array = flat(array)
     if pa.types.is_decimal(array.type) or pa.types.is_boolean(array.type):
         with contextlib.suppress(pa.ArrowInvalid):  # then looking at the values one by one names the bad one
             array = array.cast(pa.int64())
