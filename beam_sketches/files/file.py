@@ -18,11 +18,19 @@ _FORMATS = {
 
 
 class File(NamedTuple):
-    """A matched file: `name` as the pattern spelled it, `path` as any worker can open it, and its bytes."""
+    """A matched file.
+
+    Attributes:
+        name: The file as the pattern spelled it.
+        path: The file as any worker can open it.
+        size: Its stored bytes.
+        modified: When it last changed, in microseconds since 1970, or 0 if its file system does not say.
+    """
 
     name: str
     path: str
     size: int
+    modified: int = 0
 
     @property
     def compression(self) -> str | None:

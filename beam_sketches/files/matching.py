@@ -71,7 +71,8 @@ def _files_at(name: str) -> Iterator[File]:
             if not is_hidden(child):
                 yield from _files_at(os.path.join(name, child))
     elif os.path.isfile(name):
-        yield File(name, os.path.realpath(name), os.path.getsize(name))
+        status = os.stat(name)
+        yield File(name, os.path.realpath(name), status.st_size, status.st_mtime_ns // 1000)
     else:
         raise OSError(f"{name!r} is a pipe, a device or a broken link. Save the data in a file.")
 
@@ -80,7 +81,7 @@ def _match_remote(pattern: str) -> list[File]:
     def match(pattern: str) -> list[File]:
         fixed = len(_fixed_folder(pattern))
         return [
-            File(found.path, found.path, found.size_in_bytes)
+            File(found.path, found.path, found.size_in_bytes, round((found.last_updated_in_seconds or 0) * 1e6))
             for found in storage.remote().match([pattern])[0].metadata_list
             if not found.path.endswith("/") and (is_hidden(pattern[fixed:]) or not is_hidden(found.path[fixed:]))
         ]

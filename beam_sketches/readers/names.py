@@ -14,7 +14,7 @@ def positions_of(name: str, present: Sequence[str]) -> list[int]:
     ([1], [1])
     """
     exact = [i for i, other in enumerate(present) if other == name]
-    return exact or [i for i, other in enumerate(present) if _loose(other) == _loose(name)]
+    return exact or [i for i, other in enumerate(present) if loose(other) == loose(name)]
 
 
 def position_of(name: str, present: Sequence[str], file: File) -> int:
@@ -33,8 +33,9 @@ def position_of(name: str, present: Sequence[str], file: File) -> int:
 
 def same_names(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether two lists name the same columns, whatever the case."""
-    return list(map(_loose, ours)) == list(map(_loose, theirs))
+    return list(map(loose, ours)) == list(map(loose, theirs))
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
+    """A name without what does not tell it from another: its case, and the spaces around it."""
     return unicodedata.normalize("NFC", name.strip()).casefold()

@@ -17,9 +17,10 @@ from beam_sketches.readers.errors import BadValue
 from beam_sketches.readers.values import convert_distinct, kind_of, trimmed
 
 EXACT_FLOATS = 2**53
+NUMBER_PATTERN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?P<exponent>[eE][+-]?\d{1,3})?"
 
 _MOST_DIGITS = 76
-_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?P<exponent>[eE][+-]?\d{1,3})?", re.ASCII)
+_NUMBER = re.compile(NUMBER_PATTERN, re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 
 
@@ -73,6 +74,13 @@ def cast_whole(values: pa.Array, type: pa.DataType) -> pa.Array | None:
         return values.cast(type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
+
+
+def parse_number(text: str) -> Decimal:
+    """A number in plain digits, exactly."""
+    if len(text) > 200 or not _NUMBER.fullmatch(text.strip()):
+        raise ValueError("is not a number of up to 200 digits.")
+    return Decimal(text)
 
 
 def _is_digits(texts: pa.Array) -> bool:

@@ -2,14 +2,15 @@
 
 import contextlib
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_sketches.errors import shown
+from beam_sketches.errors import InputError, shown
 from beam_sketches.items import kinds
 from beam_sketches.readers.errors import BadValue
 from beam_sketches.readers.numbers import cast_whole
@@ -27,7 +28,7 @@ _SPELLINGS = (
     "%d/%b/%Y:%H:%M:%S %z",
     "%a, %d %b %Y %H:%M:%S %z",
     "%a %b %d %H:%M:%S %z %Y",
-    *(date + clock for date in _DATES for clock in _CLOCKS),
+    *(day + clock for day in _DATES for clock in _CLOCKS),
 )
 _NAMED_UTC = re.compile(" (?:UTC|GMT)(?= |$)")
 _ARROW_FORMAT = re.compile(r"(?:[^%\d]|%[YymdbBaHIpMSz])*")
@@ -50,6 +51,25 @@ def to_instants(values: pa.Array, timezone: str, format: str | None) -> pa.Array
     if format is None and (times := _from_iso(texts, timezone)) is not None:
         return times
     return _from_text(trimmed(texts), timezone, format)
+
+
+def microseconds_of(time: datetime | date | str, timezone: str = "UTC", name: str = "time") -> int:
+    """An argument such as `since=` in microseconds since 1970. A date, or a time without a zone, is in `timezone`.
+
+    >>> microseconds_of("1970-01-02", "Europe/Paris") // 3_600_000_000
+    23
+    """
+    moment = parse_iso(time.strip()) if isinstance(time, str) else time
+    if not isinstance(moment, date) or moment != moment or not 1 < moment.year < 9999:
+        raise InputError(
+            f"Cannot use {shown(time)} for {name}=. Give a date or a time in the years 2 to 9998, such as "
+            "2026-03-01 or 2026-03-01T10:00:00Z."
+        )
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=ZoneInfo(timezone))
+    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
 
 
 def _from_typed(values: pa.Array, timezone: str) -> pa.Array:
@@ -103,7 +123,7 @@ def _to_floats(values: pa.Array) -> pa.Array:
 def _from_iso(texts: pa.Array, timezone: str) -> pa.Array | None:
     """Arrow's reading, if all is ISO 8601. It is slow to refuse a column, so the first value is tried alone."""
     sample = texts.slice(pc.index(texts.is_valid(), True).as_py() if texts.null_count else 0, 1)
-    if first := _parse_iso(text := sample[0].as_py()):
+    if first := parse_iso(text := sample[0].as_py()):
         type = pa.timestamp("ns" if re.search(r"\.\d{7}", text) else "us", "UTC" if first.tzinfo else None)
         with contextlib.suppress(pa.ArrowInvalid):
             sample.cast(type)
@@ -155,7 +175,7 @@ def _strptime(texts: pa.Array, format: str) -> pa.Array:
     return pc.if_else(doubtful, pa.scalar(None, times.type), times)
 
 
-def _parse_iso(text: str) -> datetime | None:
+def parse_iso(text: str) -> datetime | None:
     # Python takes any character between date and time, and so would read 1701011200123 as a day in 1701.
     if re.match(r"\d{4}-\d\d-\d\d(?:[Tt ]|$)|\d{8}(?:T|$)", text):
         with contextlib.suppress(ValueError):
@@ -165,7 +185,7 @@ def _parse_iso(text: str) -> datetime | None:
 
 def _parse(text: str, spellings: list[str], given: str | None) -> datetime:
     """One time. The spelling that fits moves to the front, for the next value and for Arrow."""
-    if given is None and (time := _parse_iso(text)):
+    if given is None and (time := parse_iso(text)):
         return time
     for i, spelling in enumerate(spellings):
         with contextlib.suppress(ValueError):
@@ -176,8 +196,8 @@ def _parse(text: str, spellings: list[str], given: str | None) -> datetime:
         raise ValueError(f"is not a time in the format {given!r}. Mend it, or the format.")
     if re.fullmatch(r"[+-]?[\d.]+", text) and text.count(".") < 2:
         raise ValueError(f"is a number. {_NAME_THE_UNIT}")
-    if date := re.match(r"\d\d?([/.-])\d\d?\1\d\d(\d\d)?", text):
-        mark, year = date[1], "%Y" if date[2] else "%y"
+    if day := re.match(r"\d\d?([/.-])\d\d?\1\d\d(\d\d)?", text):
+        mark, year = day[1], "%Y" if day[2] else "%y"
         clock = " %H:%M:%S"[: 3 + 3 * text.count(":")] if ":" in text else ""
         raise ValueError(
             "could have the day or the month first. Say which with --time-format (time_format=): "
