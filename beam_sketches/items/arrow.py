@@ -1,4 +1,8 @@
-"""Arrow arrays -> hashes, read straight from their buffers."""
+"""Hashing Arrow arrays straight from their buffers.
+
+Nothing here may import pandas, which takes longer than most commands do. Arrow imports it in `pa.array`, `pa.scalar`
+and `to_numpy`, and whenever it is given a NumPy array, so `from_numpy` and `fixed_width` stand in for those.
+"""
 
 import contextlib
 from typing import Any
@@ -8,12 +12,14 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from beam_sketches.items import hashed, kinds, numbers
+from beam_sketches.items.exact import hash_exact
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray
 from beam_sketches.items.views import hash_views
 from beam_sketches.jit.kernels import Ints, Mask, Words
 
 _FEW_CHUNKS = 4  # More chunks than these in one batch are cheaper to copy together than to hash one by one.
+_LARGE_CHUNK = 1 << 16  # That does not hold for chunks with this many bytes of text.
 _EXAMPLES = {
     kinds.NUMBER: [
         *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()),
@@ -25,6 +31,8 @@ _EXAMPLES = {
         *(pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1)),
     ],
     kinds.DATE: [pa.date32(), pa.date64()],
+    kinds.TIME: [pa.time32("s"), pa.time64("us")],
+    kinds.DURATION: [pa.duration("s")],
 }
 # A type's id does not depend on its width, precision or unit.
 _KINDS = {example.id: kind for kind, examples in _EXAMPLES.items() for example in examples}
@@ -51,7 +59,7 @@ def hash_arrow(array: Any, seed: int) -> Hashed:
     """Hash an array or a chunked array, which must not be empty."""
     if not isinstance(array, pa.ChunkedArray):
         return _hash_values(array, seed).only(validity(array))
-    if array.num_chunks > _FEW_CHUNKS:
+    if array.num_chunks > _FEW_CHUNKS and text_bytes(array) < _LARGE_CHUNK * array.num_chunks:
         array = _joined(array)
     if array.num_chunks == 1:
         return hash_arrow(array.chunk(0), seed)
@@ -79,6 +87,23 @@ def flat(array: Any) -> Any:
     if isinstance(array, pa.ChunkedArray):
         return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     return array
+
+
+def copied(array: Any) -> Any:
+    """The same values in memory of their own. Arrow's `copy_to` would copy all of the array that this is a slice of."""
+    array = without_views(array)
+    if pa.types.is_dictionary(array.type) and isinstance(array, pa.Array) and len(array.dictionary) <= len(array):
+        return pa.DictionaryArray.from_arrays(copied(array.indices), copied(array.dictionary), safe=False)
+    array = _decoded(array)
+    if isinstance(array, pa.ChunkedArray):
+        return pa.chunked_array([pa.concat_arrays([chunk]) for chunk in array.chunks], array.type)
+    return pa.concat_arrays([array])
+
+
+def text_bytes(array: Any) -> int:
+    """The bytes of text that taking or joining rows would copy. Dictionaries and views share theirs, and give 0."""
+    is_text = _KINDS.get(array.type.id) == kinds.TEXT and not _is_view(array.type)
+    return int(array.nbytes) if is_text else 0
 
 
 def ticks(array: Any) -> Ints:
@@ -112,7 +137,8 @@ def take(array: Any, rows: Ints) -> Any:
     """Some rows of an array or a chunked array."""
     if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
         array = array.chunk(0)
-    if isinstance(array, pa.Array) and _is_view(array.type):  # Arrow takes no views, and a cast would copy every row
+    if isinstance(array, pa.Array) and _is_view(array.type):
+        # Arrow cannot take rows of views, and a cast would copy every row.
         valid = np.packbits(_present(array)[rows], bitorder="little")
         views = fixed_width(array, "V16")[rows]
         return pa.Array.from_buffers(array.type, len(rows), [*map(pa.py_buffer, (valid, views)), *array.buffers()[2:]])
@@ -179,8 +205,8 @@ def _hash_values(array: Any, seed: int) -> Hashed:
     if kind in kinds.SIMPLE:
         return hashed.times(ticks(array), array.type.unit, seed, kind)
     raise TypeError(
-        f"an Arrow column of type {array.type} does not hold items. Pass numbers, text, bytes, dates, timestamps "
-        "or UUIDs; flatten a list column, and name the fields of a struct with item="
+        f"an Arrow column of type {array.type} does not hold items. Pass numbers, text, bytes, dates, times, "
+        "durations or UUIDs; flatten a list column, and name the fields of a struct with item="
     )
 
 
@@ -223,9 +249,7 @@ def _hash_decimals(array: Any, seed: int) -> Hashed:
     else:
         narrowed = numbers.without_common_zeros(fixed_width(array, np.uint64, per_row=4), _present(array), kind.scale)
     if narrowed is None:
-        from beam_sketches.items.values import hash_values
-
-        return hash_values(array.to_pylist(), seed)  # past the kernel's 128 bits
+        return hash_exact(array.to_pylist(), seed)  # These numbers pass the 128 bits of the kernel.
     return hashed.decimals(narrowed[0], np.full(len(array), narrowed[1]), seed)
 
 

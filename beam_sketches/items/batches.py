@@ -1,43 +1,53 @@
-"""Items and weights -> batches of hashes, which is all that a sketch ever sees."""
+"""Turning items and weights into batches of hashes, which is all that a sketch ever sees."""
 
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_sketches.errors import SketchError
-from beam_sketches.items.columns import Column, Columns, as_column, hash_column, is_array, values_at
+from beam_sketches.errors import SketchError, shown
+from beam_sketches.items.columns import Column, Columns, as_column, copied, hash_column, is_array, values_at
 from beam_sketches.items.hashed import KindRows, both
 from beam_sketches.items.values import is_row, row_error
 from beam_sketches.items.weights import read_weights, total_of
 from beam_sketches.jit.kernels import Ints, Mask, OutWords, Words, kernel
 
-# Rows a batch. The hashes stay in the L2 cache until the sketch reads them; a list's objects must too.
+# A batch has so few rows that its hashes, and a list's objects, stay in the L2 cache until the sketch reads them.
 ARRAY_ROWS = 1 << 16
 LIST_ROWS = 1 << 13
 UNWEIGHTED: Ints = np.empty(0, np.int64)
+# Iterating over these runs none of the caller's code, so nothing changes while they are read.
+_AT_REST = frozenset({list, tuple, range, set, frozenset, deque, type({}.keys()), type({}.values()), type({}.items())})
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
 class Batch(NamedTuple):
-    """The rows of a column that count: none is missing and none weighs 0."""
+    """The rows of a column that count: none is missing and none weighs 0.
+
+    `weights` and `values` may refer to the column's memory.
+    """
 
     hashes: Words
-    weights: Ints  # empty if each is 1
+    weights: Ints  # This is empty if each weight is 1.
     total: int
-    kinds: KindRows  # only kinds that some row has
-    values: Callable[[Ints], Sequence[Any]]  # the items in the given rows
-    missing: int = 0  # rows left out because the item or the weight was missing
-    kept: Mask | None = None  # which rows of the column these are; None if all
+    kinds: KindRows  # This has only the kinds that some row has.
+    values: Callable[[Ints], Sequence[Any]]  # This gives the items in some rows.
+    missing: int = 0  # So many rows were left out because the item or the weight was missing.
+    kept: Mask | None = None  # This marks the batch's rows in the column, and is None if it has them all.
 
 
-def batches(items: Any, weights: Any, seed: int) -> Iterator[Batch]:
-    """Hash an iterable or an array, a batch at a time."""
+def batches(items: Any, weights: Any, seed: int, keep_values: bool = True) -> Iterator[Batch]:
+    """Hash an iterable or an array, a batch at a time.
+
+    A generator may yield arrays, and fill the same memory again for the next. So its arrays are copied, unless
+    `keep_values` is false, by which the caller promises not to ask a batch for its `values`.
+    """
     if isinstance(items, (str, bytes, bytearray)):
         raise TypeError(f"expected a collection of items, not one {type(items).__name__}. Put it in a list to count it")
     if is_row(type(items)):
@@ -51,7 +61,7 @@ def batches(items: Any, weights: Any, seed: int) -> Iterator[Batch]:
             except TypeError:
                 if type(column) is not list or not any(is_array(type(element)) for element in column):
                     raise
-                yield from _nested_batches(column, seed)
+                yield from _nested_batches(column, seed, keep_values and type(items) not in _AT_REST)
             else:
                 yield batch
         return
@@ -96,7 +106,7 @@ def select(values: Array, kept: Mask) -> Array:
 def _compress(values: Words, kept: Mask, out: OutWords) -> int:
     count = 0
     for i in range(len(values)):
-        out[np.uint64(count)] = values[i]  # always write, so there is no branch to mispredict
+        out[np.uint64(count)] = values[i]  # Always writing leaves no branch to mispredict.
         count += kept[i]
     return count
 
@@ -105,24 +115,42 @@ def _slices(source: Any, size: int | None = None) -> Iterator[Column]:
     if isinstance(source, list) or is_array(type(source)):
         column = as_column(source)
         size = size or (LIST_ROWS if isinstance(column, list) else ARRAY_ROWS)
-        if 0 < len(column) <= size and not isinstance(column, (list, Columns)):  # slicing also copies a list
+        if 0 < len(column) <= size and not isinstance(column, (list, Columns)):  # A list is copied by slicing it.
             return iter([column])
         return (column[start : start + size] for start in range(0, len(column), size))
     if not isinstance(source, Iterable):
-        raise TypeError(f"expected an iterable or an array, not the {type(source).__name__} {source!r}")
-    return _chunks(iter(source), size or LIST_ROWS)
+        raise TypeError(f"expected an iterable or an array, not the {type(source).__name__} {shown(source)}")
+    iterator, size = iter(source), size or LIST_ROWS
+    if type(source) in _AT_REST:
+        return iter(lambda: list(itertools.islice(iterator, size)), [])
+    return _up_to_each_array(iterator, size)
 
 
-def _chunks(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]:
-    for first in iterator:  # a stream of arrays is taken one by one, since each may be large
-        yield [first] if is_array(type(first)) else [first, *itertools.islice(iterator, size - 1)]
+def _up_to_each_array(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    """Lists of up to `size` elements. An array ends its list, since asking for the next element may overwrite it."""
+    single = None
+    while True:
+        elements = []
+        for element in itertools.islice(iterator, size):
+            elements.append(element)
+            if type(element) is not single and element is not None:
+                if is_array(type(element)):
+                    break
+                single = type(element)
+        if not elements:
+            return
+        yield elements
 
 
-def _nested_batches(elements: list[Any], seed: int) -> Iterator[Batch]:
-    for arrays, run in itertools.groupby(elements, lambda element: is_array(type(element))):
-        for items in run if arrays else [list(run)]:
-            # A generator may fill the same buffer again, while a batch still refers to its values.
-            yield from batches(items.copy() if isinstance(items, np.ndarray) else items, None, seed)
+def _nested_batches(elements: list[Any], seed: int, copy: bool) -> Iterator[Batch]:
+    """The batches of a list in which some elements are arrays."""
+    for are_arrays, run in itertools.groupby(elements, lambda element: is_array(type(element))):
+        for items in run if are_arrays else [list(run)]:
+            if not copy or not are_arrays:
+                yield from batches(items, None, seed)
+                continue
+            for column in _slices(items):
+                yield make_batch(copied(column), None, seed)
 
 
 class Sources:
@@ -136,7 +164,7 @@ class Sources:
         return len(self._fetchers)
 
     def append(self, batch: Batch) -> int:
-        """Returns the number of the batch's first row."""
+        """Add a batch, and return the number of its first row."""
         self._fetchers.append(batch.values)
         self._starts.append(self._starts[-1] + len(batch.hashes))
         return self._starts[-2]

@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_sketches.errors import SketchError
-from beam_sketches.items import hashed, kinds
-from beam_sketches.items.arrow import fixed_width, hash_arrow, number_dtype, take
+from beam_sketches.items import arrow, hashed, kinds, series
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
 from beam_sketches.items.values import cached_by_type, hash_values, is_named
@@ -34,6 +33,8 @@ class Columns:
         lengths = [len(part) for part in self.parts]
         if len(set(lengths)) != 1 or len(parts) > kinds.MAX_PARTS:
             raise SketchError(f"Columns takes 1 to {kinds.MAX_PARTS} columns of one length, not lengths {lengths}")
+        self.nesting: int = max((part.nesting + 1 for part in self.parts if isinstance(part, Columns)), default=0)
+        kinds.check_shape(len(parts), self.nesting)
 
     def __len__(self) -> int:
         return len(self.parts[0])
@@ -69,45 +70,53 @@ def as_column(array: Any) -> Column:
     if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
         array = array.chunk(0)
     if isinstance(array, _ARROW_NUMBERS) and len(array) and not array.null_count:
-        return fixed_width(array, number_dtype(array.type))  # NumPy slices several times as fast
+        return arrow.fixed_width(array, arrow.number_dtype(array.type))  # NumPy slices several times as fast.
     if isinstance(array, _COLUMNS):
         return array
     if is_named(type(array), "polars", "Series"):
-        return array.to_list() if str(array.dtype) in ("Object", "Int128", "UInt128") else pa.chunked_array(array)
+        return series.from_polars(array)
     if is_array(type(array)):
-        return _from_pandas(array)
+        return series.from_pandas(array)
     raise TypeError(f"expected a list or an array, not a {type(array).__name__}")
 
 
-def hash_column(column: Column, seed: int) -> Hashed:
-    """Hash a column that is not empty."""
+def hash_column(column: Column, seed: int, nesting: int = 0) -> Hashed:
+    """Hash a column that is not empty. Its values are parts of `nesting` composites, one within the other."""
     if isinstance(column, list):
-        return hash_values(column, seed)
-    if isinstance(column, np.ma.MaskedArray):
-        if holds_objects(column.dtype):
-            return hash_values(column.tolist(), seed)
-        return hash_ndarray(column.data, seed).only(~np.ma.getmaskarray(column))
+        return hash_values(column, seed, nesting)
     if isinstance(column, np.ndarray):
-        return hash_values(column.tolist(), seed) if holds_objects(column.dtype) else hash_ndarray(column, seed)
+        if holds_objects(column.dtype):
+            return hash_values(column.tolist(), seed, nesting)
+        if isinstance(column, np.ma.MaskedArray):
+            return hash_ndarray(column.data, seed).only(~np.ma.getmaskarray(column))
+        return hash_ndarray(column, seed)
     if isinstance(column, Columns):
-        return hashed.composite([hash_column(part, seed) for part in column.parts], len(column), seed)
-    return hash_arrow(column, seed)
+        return hashed.composite([hash_column(part, seed, nesting + 1) for part in column.parts], len(column), seed)
+    return arrow.hash_arrow(column, seed)
 
 
 def values_at(column: Column, rows: Ints) -> Sequence[Any]:
-    """The Python values of some rows."""
+    """The Python values of some rows. Times stay scalars of NumPy or Arrow, since `datetime` cannot hold them all."""
     if isinstance(column, list):
         return list(map(column.__getitem__, rows.tolist()))
     if isinstance(column, Columns):
         return list(zip(*(values_at(part, rows) for part in column.parts), strict=True))
     if isinstance(column, np.ndarray):
         picked = column[rows]
-        if picked.dtype.kind == "M":  # tolist() would turn nanoseconds into integers
-            return list(np.ma.filled(picked, np.datetime64("NaT")))
+        if picked.dtype.kind in "Mm":
+            return list(np.ma.filled(picked, picked.dtype.type("NaT")))
         return list(picked.tolist())
-    picked = take(column, rows)
-    # Python's datetime cannot hold every Arrow time.
+    if arrow.text_bytes(column) > hashed.LONG_TEXT * len(column):
+        return [column[row].as_py() for row in rows.tolist()]
+    picked = arrow.take(column, rows)
     return list(picked if pa.types.is_temporal(picked.type) else picked.to_pylist())
+
+
+def copied(column: Column) -> Column:
+    """The same values in memory that the column's owner cannot change."""
+    if isinstance(column, Columns):
+        return Columns(*map(copied, column.parts))
+    return column.copy() if isinstance(column, list | np.ndarray) else arrow.copied(column)
 
 
 def size_of(column: Column) -> int:
@@ -117,25 +126,3 @@ def size_of(column: Column) -> int:
     if isinstance(column, list):
         return 64 * sum(map(sys.getsizeof, column[::64]))
     return int(column.nbytes)
-
-
-def _from_pandas(array: Any) -> Column:
-    """Python objects stay as they are, since Arrow would convert them to one type."""
-    dtype = array.dtype
-    if isinstance(dtype, np.dtype):
-        return array.to_numpy()
-    masked = getattr(array, "array", array)
-    if dtype.kind in "iuf" and hasattr(masked, "_data") and hasattr(masked, "_mask"):
-        # The same array as Arrow would make of a nullable column, but Arrow packs the mask bit by bit.
-        buffers = np.packbits(~masked._mask, bitorder="little"), np.ascontiguousarray(masked._data)
-        return pa.Array.from_buffers(
-            pa.from_numpy_dtype(buffers[1].dtype), len(array), list(map(pa.py_buffer, buffers))
-        )
-    categories = getattr(dtype, "categories", None)
-    mixed = categories is not None and categories.dtype == object and categories.inferred_type != "string"
-    if mixed or getattr(dtype, "storage", None) == "python" or hasattr(dtype, "fill_value"):
-        return np.asarray(array.astype(object))
-    try:
-        return pa.array(array)
-    except UnicodeEncodeError:  # a category with a lone surrogate
-        return np.asarray(array.astype(object))

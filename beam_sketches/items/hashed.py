@@ -4,7 +4,8 @@ DataSketches defines the hashes of int64, float64 and text. Every other kind has
 constant that is XORed into the seed.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from beam_sketches.jit.kernels import Bytes, Floats, Ints, Mask, Words
 KindRows: TypeAlias = dict[str, Mask | None]
 
 NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+LONG_TEXT = 1024  # From this many bytes on, copying a value costs more than a Python call for it.
 
 
 def _domain(name: bytes) -> int:
@@ -27,6 +29,8 @@ _DOMAINS = {
     kinds.DATE: _domain(b"bsk-date"),
     kinds.DATETIME: _domain(b"bsk-wall"),
     kinds.INSTANT: _domain(b"bsk-inst"),
+    kinds.TIME: _domain(b"bsk-time"),
+    kinds.DURATION: _domain(b"bsk-span"),
     kinds.UUID: _domain(b"bsk-uuid"),
 }
 _DECIMAL, _LONG_NUMBER, _COMPOSITE = _domain(b"bsk-deci"), _domain(b"bsk-long"), _domain(b"bsk-part")
@@ -38,7 +42,7 @@ class Hashed(NamedTuple):
 
     hashes: Words
     kinds: KindRows
-    present: Mask | None = None  # None if no row is missing
+    present: Mask | None = None  # It is None if no row is missing.
 
     def only(self, rows: Mask | None) -> "Hashed":
         """The same column with all other rows missing."""
@@ -96,7 +100,20 @@ def text(data: Bytes, starts: Ints, ends: Ints, seed: int) -> Hashed:
     return Hashed(out, {kinds.TEXT: None})
 
 
+def is_long(values: Sequence[Any], length: Callable[[Any], int]) -> bool:
+    """Whether text is so long that it should be hashed value by value, not copied into one buffer. A sample decides."""
+    sample = values[::61]
+    return sum(map(length, sample)) >= LONG_TEXT * len(sample)
+
+
+def one_by_one(values: Iterable[bytes], seed: int) -> Hashed:
+    hashes = [murmur.hash_one_span(np.frombuffer(value, np.uint8), seed) for value in values]
+    return Hashed(np.array(hashes, np.uint64), {kinds.TEXT: None})
+
+
 def byte_strings(values: Sequence[bytes], seed: int) -> Hashed:
+    if is_long(values, len):
+        return one_by_one(values, seed)
     lengths = np.fromiter(map(len, values), np.int64, len(values))
     ends = lengths.cumsum()
     return text(np.frombuffer(b"".join(values), np.uint8), ends - lengths, ends, seed)
@@ -109,7 +126,7 @@ def long_numbers(fractions: Sequence[tuple[int, int]], seed: int) -> Hashed:
 
 
 def pairs(first: NDArray[Any], second: NDArray[Any], seed: int, kind: str) -> Hashed:
-    """Times as seconds since 1970 and nanoseconds, or the two halves of UUIDs."""
+    """Times and durations as seconds and nanoseconds, or the two halves of UUIDs."""
     out = np.empty(len(first), np.uint64)
     murmur.hash_pairs(first.view(np.uint64), second.view(np.uint64), seed ^ _DOMAINS[kind], out)
     return Hashed(out, {kind: None})
@@ -128,7 +145,7 @@ def uuids(halves: Words, seed: int) -> Hashed:
 def composite(parts: Sequence[Hashed], size: int, seed: int) -> Hashed:
     """One item a row, made of that row of each part. Each part's hash is chained onto those before it."""
     hashes = np.full(size, len(parts), np.uint64)
-    if not parts:  # or its hash would be 0, which every KMV sketch keeps
+    if not parts:  # Otherwise its hash would be 0, which every KMV sketch keeps.
         murmur.hash_words(hashes.copy(), seed ^ _COMPOSITE, hashes)
     labels: KindRows = {kinds.composite_label(len(parts)): None}
     for position, part in enumerate(parts):
@@ -138,6 +155,22 @@ def composite(parts: Sequence[Hashed], size: int, seed: int) -> Hashed:
         for label, rows in part.kinds.items():
             labels[kinds.part_label(position, len(parts), label)] = both(rows, part.present)
     return Hashed(hashes, labels)
+
+
+def split(
+    values: Sequence[Any], labels: Iterable[Hashable], hash_part: Callable[[Any, Sequence[Any]], Hashed]
+) -> Hashed:
+    """Hash the values of each label together, and put the hashes back in order."""
+    labels = list(labels)
+    if labels.count(labels[0]) == len(labels):
+        return hash_part(labels[0], values)
+    number_of = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    codes = np.fromiter(map(number_of.__getitem__, labels), np.int64, len(labels))
+    pieces = []
+    for label, number in number_of.items():
+        rows = codes == number
+        pieces.append((rows, hash_part(label, list(itertools.compress(values, rows.tobytes())))))
+    return interleave(pieces, len(values))
 
 
 def interleave(pieces: Sequence[tuple[Any, Hashed]], size: int) -> Hashed:

@@ -12,20 +12,30 @@ import re
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from beam_sketches.errors import CorruptSketch, IncompatibleSketches
+from beam_sketches.errors import CorruptSketch, IncompatibleSketches, SketchError
 
 Kinds: TypeAlias = frozenset[str]
 
 NUMBER, TEXT, DATE, DATETIME, INSTANT, UUID = "number", "text", "date", "datetime", "instant", "uuid"
-UNKNOWN = "unknown"  # items that came by way of Theta bytes
+TIME, DURATION = "time", "duration"
+UNKNOWN = "unknown"  # Theta bytes do not say what went into them.
 NO_KINDS: Kinds = frozenset()
 MAX_PARTS = 999
 MAX_NESTING = 8
 
-SIMPLE = frozenset({NUMBER, TEXT, DATE, DATETIME, INSTANT, UUID})
+SIMPLE = frozenset({NUMBER, TEXT, DATE, DATETIME, INSTANT, TIME, DURATION, UUID})
 _LABEL = re.compile(
-    rf"(\d{{1,3}}/\d{{1,3}} ){{0,{MAX_NESTING}}}(\d{{1,3}} parts|{'|'.join(SIMPLE)}|{UNKNOWN})", re.ASCII
+    rf"(?:\d{{1,3}}/\d{{1,3}} ){{0,{MAX_NESTING}}}(?:\d{{1,3}} parts|([a-z][a-z0-9_]{{0,39}}))", re.ASCII
 )
+
+
+def check_shape(parts: int, nesting: int) -> None:
+    """Refuse a composite of this many parts that lies within `nesting` others, if that passes a limit."""
+    if parts > MAX_PARTS or nesting >= MAX_NESTING:
+        raise SketchError(
+            f"a composite item may have {MAX_PARTS} parts and be nested {MAX_NESTING} deep, no more. "
+            "Flatten it, or join its parts into one text"
+        )
 
 
 def composite_label(size: int) -> str:
@@ -77,9 +87,16 @@ def encode(kinds: Kinds) -> bytes:
 
 @functools.lru_cache(256)
 def decode(data: bytes) -> Kinds:
+    """The kinds that `encode` was given. A well-formed label that is not known comes from a later version."""
     labels = data.decode("latin-1").split(",") if data else []
-    if not all(map(_LABEL.fullmatch, labels)):
+    matches = [match for label in labels if (match := _LABEL.fullmatch(label))]
+    if len(matches) < len(labels):
         raise CorruptSketch(f"inconsistent sketch: {data[:60]!r} is not a list of item kinds")
+    if later := {match[1] for match in matches} - SIMPLE - {UNKNOWN, None}:
+        raise CorruptSketch(
+            f"newer sketch: it holds items of kind {min(later)}, which this version does not know. "
+            "Upgrade beam-sketches"
+        )
     return frozenset(labels)
 
 
@@ -91,12 +108,12 @@ def _overlap(a: Kinds, b: Kinds) -> bool:
 
 
 def _unseen(held: Kinds, asked: Kinds) -> str:
-    strangers = (asked - held) & SIMPLE
+    unseen = (asked - held) & SIMPLE
     for size in _sizes(asked):
         pairs = zip(_parts(held, size), _parts(asked, size), strict=True)
         if size not in _sizes(held) or any(ours and _unseen(ours, theirs) for ours, theirs in pairs):
-            strangers |= asked - SIMPLE
-    return _in_words(strangers)
+            unseen |= asked - SIMPLE
+    return _in_words(unseen)
 
 
 def _sizes(kinds: Kinds) -> list[int]:

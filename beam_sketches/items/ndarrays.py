@@ -12,6 +12,8 @@ from beam_sketches.items.hashed import Hashed
 from beam_sketches.jit.intrinsics import narrow16, trailing_zeros
 from beam_sketches.jit.kernels import Bytes, Codes, Ints, OutInts, kernel, u64
 
+NAT = -(2**63)  # NumPy and pandas use this count for a missing time.
+
 
 def holds_objects(dtype: np.dtype[Any]) -> bool:
     """Whether the values must be looked at one by one: objects, long doubles and variable-width strings."""
@@ -27,24 +29,35 @@ def hash_ndarray(array: NDArray[Any], seed: int) -> Hashed:
         return hashed.integers(np.ascontiguousarray(array, np.int64), seed)
     if family == "f":
         return hashed.floats(np.ascontiguousarray(array, np.float64), seed)
-    if family == "M":
-        return _hash_datetimes(array, seed)
+    if family in "Mm":
+        return _hash_times(array, seed)
     if family in "SU":
         return _hash_padded_text(array, seed)
     raise TypeError(
-        f"a NumPy array of dtype {array.dtype} does not hold items. Pass numbers, text, bytes or datetime64"
+        f"a NumPy array of dtype {array.dtype} does not hold items. Pass numbers, text, bytes, datetime64 "
+        "or timedelta64"
     )
 
 
-def _hash_datetimes(array: NDArray[Any], seed: int) -> Hashed:
-    unit, _ = np.datetime_data(array.dtype)
+def time_ticks(times: Any) -> tuple[Ints, str, str]:
+    """Values of datetime64 or timedelta64 as counts, with their unit and their kind. Dates are counted in days."""
+    unit, _ = np.datetime_data(times.dtype)
+    family = times.dtype.kind
     if unit in ("ps", "fs", "as"):
-        raise TypeError(f"{array.dtype} is finer than nanoseconds. Convert it to datetime64[ns]")
-    unit = "D" if unit in ("Y", "M", "W", "generic") else "s" if unit in ("h", "m") else unit
-    ticks = np.ascontiguousarray(array, f"M8[{unit}]").view(np.int64)
-    is_date = unit == "D"
-    column = hashed.integers(ticks, seed, kinds.DATE) if is_date else hashed.times(ticks, unit, seed, kinds.DATETIME)
-    present = ticks != -(2**63)  # NaT
+        raise TypeError(f"{times.dtype} is finer than nanoseconds. Convert it to the unit ns")
+    if family == "M" and unit in ("Y", "M", "W", "D", "generic"):
+        unit, kind = "D", kinds.DATE
+    elif unit in ("Y", "M", "generic") and not np.isnat(times).all():
+        raise TypeError(f"{times.dtype} has no fixed length, so it is not an item. Give it a unit from weeks to ns")
+    else:
+        unit, kind = unit if unit in hashed.NANOS_IN else "s", kinds.DATETIME if family == "M" else kinds.DURATION
+    return np.ascontiguousarray(times, f"{family}8[{unit}]").view(np.int64), unit, kind
+
+
+def _hash_times(array: NDArray[Any], seed: int) -> Hashed:
+    ticks, unit, kind = time_ticks(array)
+    column = hashed.integers(ticks, seed, kind) if kind == kinds.DATE else hashed.times(ticks, unit, seed, kind)
+    present = ticks != NAT
     return column if present.all() else column.only(present)
 
 

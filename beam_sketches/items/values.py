@@ -1,4 +1,4 @@
-"""Lists of Python values -> hashes.
+"""Hashing lists of Python values.
 
 A list is split by type, and each part is packed into a column for the same kernels that arrays use. No
 library is asked to infer a type for the list, because that would convert values: 2**53 + 1 beside 0.5,
@@ -10,12 +10,11 @@ import datetime
 import decimal
 import functools
 import itertools
-import math
 import operator
 import struct
 import uuid
 import zoneinfo
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -25,6 +24,7 @@ from beam_sketches.errors import SketchError
 from beam_sketches.items import hashed, kinds, murmur
 from beam_sketches.items.arrow import fixed_width, hash_arrow
 from beam_sketches.items.digits import read_decimals
+from beam_sketches.items.exact import check_decimal, hash_exact
 from beam_sketches.items.hashed import Hashed
 from beam_sketches.items.joined import join
 from beam_sketches.items.ndarrays import hash_ndarray, holds_objects
@@ -35,23 +35,22 @@ Hasher: TypeAlias = Callable[[Sequence[Any], int], Hashed]
 
 # Every value of these types is an item or is missing, so it can wait in a buffer unchecked.
 PLAIN = frozenset(
-    {int, str, float, bool, bytes, type(None), datetime.date, datetime.datetime, uuid.UUID}
+    {int, str, float, bool, bytes, type(None), datetime.date, datetime.datetime, datetime.timedelta, uuid.UUID}
     | {np.int64, np.int32, np.uint64, np.uint32, np.float64, np.float32, np.str_}
 )
-MAX_DECIMAL_EXPONENT = 10_000
 EPOCH = datetime.datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=datetime.UTC)
 _ONLY_NUMBER, _ONLY_TEXT = frozenset({kinds.NUMBER}), frozenset({kinds.TEXT})
-_FEW_TIMES = 64  # up to here, converting each in Python costs little, and spares Arrow's import of pandas
+_FEW_TIMES = 64  # Up to here, converting each in Python costs little and spares Arrow's import of pandas.
 
 
 def cached_by_type(function: Callable[[type], T]) -> Callable[[type], T]:
-    """Bounded, since Beam makes new classes of rows as it runs."""
+    """Cache a function of a type. The cache is bounded, since Beam makes new classes of rows as it runs."""
     return functools.lru_cache(256)(function)
 
 
-def hash_values(values: Sequence[Any], seed: int) -> Hashed:
-    """Hash a list that is not empty."""
+def hash_values(values: Sequence[Any], seed: int, nesting: int = 0) -> Hashed:
+    """Hash a list that is not empty. Its values are parts of `nesting` composites, one within the other."""
     # Most lists hold only integers or only strings. Packing refuses all else, so try before looking.
     try:
         if type(values[0]) is int:
@@ -60,13 +59,19 @@ def hash_values(values: Sequence[Any], seed: int) -> Hashed:
             return _strings(values, seed)
     except (struct.error, OverflowError, TypeError):
         pass
+
+    def hash_part(cls: type, part: Sequence[Any]) -> Hashed:
+        hasher = _hasher(cls)
+        return _tuples(part, seed, nesting) if hasher is _tuples else hasher(part, seed)
+
     classes = list(map(type, values))
     if classes.count(classes[0]) == len(classes):
-        return _hasher(classes[0])(values, seed)
+        return hash_part(classes[0], values)
     present = bytes(map(operator.is_not, values, itertools.repeat(None)))
-    if 0 in present:  # the commonest mixture, and the rest is likely of one type
-        return hash_values(list(itertools.compress(values, present)), seed).spread(np.frombuffer(present, np.bool_))
-    return _split(values, classes, lambda cls, part: _hasher(cls)(part, seed))
+    if 0 in present:  # None is the commonest value in a mixture, and the rest is likely of one type.
+        rest = list(itertools.compress(values, present))
+        return hash_values(rest, seed, nesting).spread(np.frombuffer(present, np.bool_))
+    return hashed.split(values, classes, hash_part)
 
 
 def hash_one(item: Any, seed: int) -> tuple[int, kinds.Kinds] | None:
@@ -86,18 +91,20 @@ def check_item(value: Any, nesting: int = 0) -> None:
     """Raise now what hashing `value` would raise later."""
     hasher = _hasher(type(value))
     if hasher is _tuples:
-        _check_shape(len(value), nesting)
+        kinds.check_shape(len(value), nesting)
         for part in value:
             if type(part) not in PLAIN:
                 check_item(part, nesting + 1)
     elif isinstance(value, decimal.Decimal):
-        _check_decimal(value)
-    elif isinstance(value, np.datetime64 | pa.Scalar):
+        check_decimal(value)
+    elif isinstance(value, datetime.time):
+        nanoseconds(value)
+    elif isinstance(value, np.datetime64 | np.timedelta64 | pa.Scalar):
         hasher([value], 0)
 
 
 def pack_integers(values: Sequence[Any], code: str = "n") -> Ints:
-    """Raises for anything but an integer in range; NumPy and Arrow would turn 1.5 into 1."""
+    """Integers as an array. This raises for anything but an integer in range, where NumPy would turn 1.5 into 1."""
     # "n" and "N" are 64 bits like "q" and "Q", and CPython reads large integers twice as fast for them.
     return np.frombuffer(_packer(len(values), code)(*values), np.int64 if code == "n" else np.uint64)
 
@@ -132,18 +139,41 @@ def row_error(cls: type) -> TypeError:
 
 
 def nanoseconds(value: Any) -> int:
-    """A datetime, pandas time or Beam time as nanoseconds since 1970, in UTC if it has a zone."""
-    if not isinstance(value, datetime.datetime):
+    """A time or a duration of Python, pandas or Beam in nanoseconds.
+
+    A datetime counts from 1970, in UTC if it has a zone, and a time of day counts from midnight.
+    """
+    if hasattr(value, "asm8"):  # The range and the precision of pandas are not those of datetime.
+        return int(value.asm8.view("i8")) * hashed.NANOS_IN[value.unit]
+    if isinstance(value, datetime.datetime):
+        value = value - (EPOCH if value.utcoffset() is None else UTC_EPOCH)
+    if isinstance(value, datetime.timedelta):
+        return (value.days * 86_400 + value.seconds) * 10**9 + value.microseconds * 1000
+    if not isinstance(value, datetime.time):
         return int(value.nanos if hasattr(value, "nanos") else value.micros * 1000)
-    if hasattr(value, "asm8"):  # pandas, whose range and precision are not those of datetime
-        return int(value.asm8.view("i8")) * hashed.NANOS_IN[value.unit]  # type: ignore[attr-defined]
-    since = value - (EPOCH if value.utcoffset() is None else UTC_EPOCH)
-    return (since.days * 86_400 + since.seconds) * 10**9 + since.microseconds * 1000
+    if value.tzinfo is not None:
+        raise SketchError(
+            f"the time of day {value} has a zone, which cannot be compared without a date. "
+            "Combine it with its date, or drop the zone with replace(tzinfo=None)"
+        )
+    return (value.hour * 3600 + value.minute * 60 + value.second) * 10**9 + value.microsecond * 1000
 
 
 def time_kind(value: Any) -> str:
-    is_naive = isinstance(value, datetime.datetime) and value.utcoffset() is None
-    return kinds.DATETIME if is_naive else kinds.INSTANT
+    """The kind of a value that `nanoseconds` takes."""
+    if isinstance(value, datetime.datetime):
+        return kinds.DATETIME if value.utcoffset() is None else kinds.INSTANT
+    if isinstance(value, datetime.time):
+        return kinds.TIME
+    is_instant = not isinstance(value, datetime.timedelta) and is_named(type(value), "apache_beam", "Timestamp")
+    return kinds.INSTANT if is_instant else kinds.DURATION
+
+
+@cached_by_type
+def is_time(cls: type) -> bool:
+    """Whether `nanoseconds` takes values of this type."""
+    is_standard = issubclass(cls, datetime.datetime | datetime.time | datetime.timedelta)
+    return is_standard or is_named(cls, "apache_beam", "Timestamp", "Duration")
 
 
 @cached_by_type
@@ -152,31 +182,17 @@ def _hasher(cls: type) -> Hasher:
         return lambda values, _: hashed.missing(len(values))
     if is_row(cls):
         raise row_error(cls)
-    if is_named(cls, "apache_beam", "Timestamp"):
+    if is_time(cls):
         return _times
     for base, hasher in _HASHERS:
-        if issubclass(cls, base) and cls is not np.timedelta64:
+        if issubclass(cls, base):
             return hasher
     if hasattr(cls, "__index__") and not issubclass(cls, np.ndarray | np.generic):
         return _integers
     raise TypeError(
-        f"a {cls.__name__} is not an item. Pass a number, str, bytes, date, datetime or UUID, or a tuple "
-        "of these; pass a batch of items as a NumPy or Arrow array"
+        f"a {cls.__name__} is not an item. Pass a number, str, bytes, date, time, datetime, timedelta or UUID, "
+        "or a tuple of these; pass a batch of items as a NumPy or Arrow array"
     )
-
-
-def _split(values: Sequence[Any], labels: Any, hash_part: Callable[[Any, Sequence[Any]], Hashed]) -> Hashed:
-    """Hash the values of each label together, and put the hashes back in order."""
-    labels = list(labels)
-    if labels.count(labels[0]) == len(labels):
-        return hash_part(labels[0], values)
-    numbers: dict[Hashable, int] = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    codes = pack_integers(list(map(numbers.__getitem__, labels)))
-    pieces = []
-    for label, number in numbers.items():
-        rows = codes == number
-        pieces.append((rows, hash_part(label, list(itertools.compress(values, rows.tobytes())))))
-    return hashed.interleave(pieces, len(values))
 
 
 def _integers(values: Sequence[Any], seed: int) -> Hashed:
@@ -185,7 +201,7 @@ def _integers(values: Sequence[Any], seed: int) -> Hashed:
             return hash_ndarray(pack_integers(values, code), seed)
         except (struct.error, OverflowError):
             continue
-    return _exact_numbers(list(map(operator.index, values)), seed)
+    return hash_exact(list(map(operator.index, values)), seed)
 
 
 def _floats(values: Sequence[Any], seed: int) -> Hashed:
@@ -193,9 +209,11 @@ def _floats(values: Sequence[Any], seed: int) -> Hashed:
 
 
 def _strings(values: Sequence[str], seed: int) -> Hashed:
+    if hashed.is_long(values, str.__len__):
+        return hashed.one_by_one((str.encode(value, "utf-8", "surrogatepass") for value in values), seed)
     text = join(values)
     if text is None:
-        return hashed.byte_strings([value.encode("utf-8", "surrogatepass") for value in values], seed)
+        return hashed.byte_strings([str.encode(value, "utf-8", "surrogatepass") for value in values], seed)
     return hashed.text(*text, seed)
 
 
@@ -205,53 +223,8 @@ def _decimals(values: Sequence[Any], seed: int) -> Hashed:
     unread = scales < 0
     if not unread.any():
         return column
-    others = _exact_numbers(list(itertools.compress(values, unread.tobytes())), seed)
+    others = hash_exact(list(itertools.compress(values, unread.tobytes())), seed)
     return hashed.interleave([(slice(None), column), (unread, others)], len(values))
-
-
-def _exact_numbers(values: Sequence[Any], seed: int) -> Hashed:
-    def hash_part(form: str, part: Sequence[Any]) -> Hashed:
-        if form == "float":
-            return _floats([number for _, number in part], seed)
-        if form == "long":
-            return hashed.long_numbers([fraction for _, fraction in part], seed)
-        words = b"".join([coefficient.to_bytes(16, "little", signed=True) for _, (coefficient, _) in part])
-        scales = pack_integers([scale for _, (_, scale) in part])
-        return hashed.decimals(np.frombuffer(words, np.uint64), scales, seed)
-
-    forms = list(map(_number_form, values))
-    return _split(forms, (form for form, _ in forms), hash_part)
-
-
-def _number_form(value: Any) -> tuple[str, Any]:
-    """The number as a 128-bit decimal if it fits, else as a float if it is one, else as a fraction."""
-    if isinstance(value, decimal.Decimal):
-        _check_decimal(value)
-    try:
-        numerator, denominator = value.as_integer_ratio()
-    except ValueError:
-        return "float", math.nan
-    except OverflowError:
-        return "float", float(value)
-    twos = (denominator & -denominator).bit_length() - 1
-    scale = max(twos, round(math.log(denominator >> twos, 5)))
-    coefficient = numerator * 10**scale // denominator
-    if -(2**127) <= coefficient < 2**127:
-        return "decimal", (coefficient, scale)
-    nearest = numerator / denominator if abs(numerator) <= _MAX_FLOAT else 0.0
-    if nearest.as_integer_ratio() == (numerator, denominator):
-        return "float", nearest
-    return "long", (numerator, denominator)
-
-
-_MAX_FLOAT = int(np.finfo(np.float64).max)
-
-
-def _check_decimal(value: decimal.Decimal) -> None:
-    if len(str(value)) > 2 * MAX_DECIMAL_EXPONENT:  # exact arithmetic is quadratic in the digits
-        raise SketchError(f"the Decimal {value:.3e} has more digits than the limit of {2 * MAX_DECIMAL_EXPONENT:,}")
-    if abs(value.adjusted()) > MAX_DECIMAL_EXPONENT:
-        raise SketchError(f"the Decimal {value:.3e} has an exponent past the limit of {MAX_DECIMAL_EXPONENT:,}")
 
 
 def _dates(values: Sequence[Any], seed: int) -> Hashed:
@@ -265,14 +238,14 @@ def _times(values: Sequence[Any], seed: int) -> Hashed:
         return hashed.pairs(pack_integers(seconds), pack_integers(nanos), seed, kind)
 
     if type(values[0]) is datetime.datetime and len(values) > _FEW_TIMES:
-        with contextlib.suppress(TypeError):  # some have a zone and some have none
+        with contextlib.suppress(TypeError):  # It is raised if some have a zone and some have none.
             return hashed.times(_micros_since_1970(values), "us", seed, time_kind(values[0]))
-    return _split(values, map(time_kind, values), hash_part)
+    return hashed.split(values, map(time_kind, values), hash_part)
 
 
 def _micros_since_1970(values: Sequence[datetime.datetime]) -> Ints:
     def micros(spans: Iterable[Any]) -> Ints:
-        return fixed_width(pa.array(list(spans), pa.duration("us")), np.int64)  # exact, as a timedelta is in µs too
+        return fixed_width(pa.array(list(spans), pa.duration("us")), np.int64)  # A timedelta has microseconds too.
 
     def since(epoch: datetime.datetime) -> Ints:
         return micros(map(operator.sub, values, itertools.repeat(epoch)))
@@ -291,41 +264,33 @@ def _uuids(values: Sequence[Any], seed: int) -> Hashed:
     return hashed.uuids(np.frombuffer(b"".join([value.int.to_bytes(16) for value in values]), np.uint64), seed)
 
 
-def _tuples(values: Sequence[Any], seed: int) -> Hashed:
+def _tuples(values: Sequence[Any], seed: int, nesting: int = 0) -> Hashed:
     def hash_part(size: int, part: Sequence[Any]) -> Hashed:
-        columns = [hash_values(list(map(operator.itemgetter(i), part)), seed) for i in range(size)]
-        column = hashed.composite(columns, len(part), seed)
-        _check_shape(size, max(label.count("/") - (not label.endswith("parts")) for label in column.kinds))
-        return column
+        kinds.check_shape(size, nesting)
+        columns = [hash_values(list(map(operator.itemgetter(i), part)), seed, nesting + 1) for i in range(size)]
+        return hashed.composite(columns, len(part), seed)
 
-    return _split(values, map(len, values), hash_part)
-
-
-def _check_shape(size: int, nesting: int) -> None:
-    if size > kinds.MAX_PARTS or nesting >= kinds.MAX_NESTING:
-        raise SketchError(
-            f"a composite item may have {kinds.MAX_PARTS} parts and be nested {kinds.MAX_NESTING} deep, no more"
-        )
+    return hashed.split(values, map(len, values), hash_part)
 
 
 def _numpy_scalars(values: Sequence[Any], seed: int) -> Hashed:
     def hash_part(dtype: Any, part: Sequence[Any]) -> Hashed:
-        return _exact_numbers(part, seed) if holds_objects(dtype) else hash_ndarray(np.array(part, dtype), seed)
+        return hash_exact(part, seed) if holds_objects(dtype) else hash_ndarray(np.array(part, dtype), seed)
 
-    return _split(values, (value.dtype for value in values), hash_part)
+    return hashed.split(values, (value.dtype for value in values), hash_part)
 
 
 def _arrow_scalars(values: Sequence[Any], seed: int) -> Hashed:
-    return _split(values, (v.type for v in values), lambda kind, part: hash_arrow(pa.array(part, kind), seed))
+    return hashed.split(values, (v.type for v in values), lambda kind, part: hash_arrow(pa.array(part, kind), seed))
 
 
 _HASHERS: list[tuple[Any, Hasher]] = [
+    (np.timedelta64, _numpy_scalars),  # It derives from NumPy's integers, so it must come before them.
     (int | np.integer, _integers),
     (str, _strings),
     (float, _floats),
     (bytes, hashed.byte_strings),
     (tuple, _tuples),
-    (datetime.datetime, _times),
     (datetime.date, _dates),
     (decimal.Decimal, _decimals),
     (uuid.UUID, _uuids),

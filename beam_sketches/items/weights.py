@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from beam_sketches.errors import SketchError
+from beam_sketches.errors import SketchError, shown
 from beam_sketches.items.arrow import fixed_width, flat, number_dtype, validity
 from beam_sketches.items.columns import Column
 from beam_sketches.items.ndarrays import holds_objects
@@ -32,7 +32,7 @@ def one_weight(value: Any) -> int | None:
         if 0 <= number <= MAX_TOTAL and number == int(number):
             return int(number)
     raise SketchError(
-        f"a weight must be a whole number from 0 to 2**63 - 1, not the {type(value).__name__} {value!r}. "
+        f"a weight must be a whole number from 0 to 2**63 - 1, not the {type(value).__name__} {shown(value)}. "
         "Count a fractional amount in a smaller unit, such as cents"
     )
 
@@ -80,7 +80,7 @@ def require_room(total: int) -> None:
 def _from_arrow(array: Any) -> tuple[Any, Mask | None]:
     array = flat(array)
     if pa.types.is_decimal(array.type) or pa.types.is_boolean(array.type):
-        with contextlib.suppress(pa.ArrowInvalid):  # then looking at the values one by one names the bad one
+        with contextlib.suppress(pa.ArrowInvalid):  # The values are then read one by one, which names the bad one.
             array = array.cast(pa.int64())
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
         return fixed_width(array, number_dtype(array.type)), validity(array)

@@ -66,6 +66,12 @@ def layout(item):
         return (data, word(b"bsk-inst"), "instant") if item.tzinfo else (data, word(b"bsk-wall"), "datetime")
     if isinstance(item, datetime.date):
         return struct.pack("<q", (item - EPOCH.date()).days), word(b"bsk-date"), "date"
+    if isinstance(item, datetime.time):
+        seconds = 3600 * item.hour + 60 * item.minute + item.second
+        return struct.pack("<qQ", seconds, item.microsecond * 1000), word(b"bsk-time"), "time"
+    if isinstance(item, datetime.timedelta):
+        data = struct.pack("<qQ", item.days * 86_400 + item.seconds, item.microseconds * 1000)
+        return data, word(b"bsk-span"), "duration"
     if isinstance(item, uuid.UUID):
         return item.bytes, word(b"bsk-uuid"), "uuid"
     return *number_layout(item), "number"
@@ -168,6 +174,9 @@ def literal(value):
     if tag in ("datetime", "instant"):
         zone = datetime.UTC if tag == "instant" else None
         return EPOCH.replace(tzinfo=zone) + datetime.timedelta(microseconds=content // 1000)
+    if tag in ("time", "duration"):
+        duration = datetime.timedelta(microseconds=content // 1000)
+        return (EPOCH + duration).time() if tag == "time" else duration
     if tag == "date":
         return EPOCH.date() + datetime.timedelta(content)
     readers = {"float": float, "decimal": Decimal, "bytes": bytes.fromhex, "uuid": uuid.UUID}

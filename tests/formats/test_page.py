@@ -22,6 +22,8 @@ simple_items = st.one_of(
     st.builds(lambda n, exponent: Decimal(f"{n}e{exponent}"), st.integers(), st.integers(-60, 60)),
     st.dates(),
     st.datetimes(datetime.datetime(2, 1, 1), datetime.datetime(9998, 1, 1), timezones=zones),
+    st.times(),
+    st.timedeltas(),
     st.uuids(),
 )
 parts = simple_items | st.none()

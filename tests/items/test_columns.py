@@ -4,6 +4,9 @@ import datetime as dt
 import decimal
 import random
 import struct
+import subprocess
+import sys
+import tracemalloc
 import uuid
 import zoneinfo
 from decimal import Decimal
@@ -18,13 +21,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_sketches import Columns, CountMin, Kmv, TopItems
-from beam_sketches.items.values import _exact_numbers, hash_values
+from beam_sketches.items import arrow, kinds, literals
+from beam_sketches.items.columns import as_column, values_at
+from beam_sketches.items.exact import hash_exact
+from beam_sketches.items.values import hash_values
 
 TEXT = ["", "a", None, "é€😀", "a\0b", "twelve bytes", "a string that is much longer than 32 bytes", "a"]
 SHORT = ["", "a", None, "twelve bytes"]
 TIMES = [dt.datetime(1969, 12, 31, 23, 59, 59), None, dt.datetime(2024, 3, 1, 12, 30)]
 INSTANTS = [time and time.replace(tzinfo=dt.UTC) for time in TIMES]
 DATES = [dt.date(1, 1, 1), None, dt.date(2024, 3, 1)]
+CLOCKS = [dt.time(0), None, dt.time(23, 59, 59)]
+SPANS = [dt.timedelta(seconds=-1), None, dt.timedelta(400)]
 SMALL = st.integers(0, 36)
 MONEY = [Decimal("1.00"), Decimal("-0.25"), None, Decimal("19.99"), Decimal("0.00")]
 
@@ -42,6 +50,8 @@ ARROW = [
     (pa.binary(3), [b"abc", None, b"a\0\0"]),
     *((pa.timestamp(unit), TIMES) for unit in ("s", "ms", "us", "ns")),
     (pa.timestamp("ns", "Asia/Tokyo"), INSTANTS),
+    *((kind, CLOCKS) for kind in ("time32[s]", "time32[ms]", "time64[us]", "time64[ns]")),
+    *((pa.duration(unit), SPANS) for unit in ("s", "ms", "us", "ns")),
     *((kind, DATES) for kind in ("date32", "date64")),
     *((kind(9, 2), MONEY) for kind in (pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256)),
     (pa.decimal128(38, 18), [Decimal("12345678901.5"), Decimal(-(10**19)), Decimal("1e-18"), None]),
@@ -87,6 +97,57 @@ def test_arrow_arrays_whole_sliced_chunked_and_as_dictionaries(kind, values):
     assert_same(pa.chunked_array([dictionary] * 6), decoded * 6)
 
 
+@pytest.mark.parametrize(("kind", "values"), ARROW, ids=lambda value: str(value)[:24])
+def test_chunks_that_each_have_a_dictionary_of_their_own(kind, values):
+    chunks = [pa.DictionaryArray.from_arrays(pa.array([0, 0]), arrow_array(kind, [value])) for value in values * 5]
+    column, decoded = pa.chunked_array(chunks), [value for value in values * 5 for _ in range(2)]
+    assert_same(column, decoded)
+    assert TopItems().build(iter([column, chunks[0], arrow_array(kind, values)])) == TopItems().build(
+        decoded + decoded[:2] + values
+    )
+    assert Kmv().build(column).kinds == {arrow.kind_of(column.type)} & kinds.SIMPLE
+
+
+def test_weights_in_chunks_of_float16_dictionaries():
+    chunks = [pa.DictionaryArray.from_arrays([0], arrow_array("float16", [weight])) for weight in range(1, 6)]
+    assert CountMin().build([1, 2, 3, 4, 5], pa.chunked_array(chunks)).query_many([1, 5]).tolist() == [1, 5]
+
+
+def test_the_way_from_arrow_to_hashes_and_times_does_not_import_pandas(tmp_path):
+    arrays = [arrow_array(kind, values * 3)[:3] for kind, values in ARROW]
+    arrays += [pa.DictionaryArray.from_arrays([0, 1, 0], array) for array in arrays if array.type != pa.uuid()]
+    arrays += [pc.run_end_encode(pa.array([1, 1, 2])), pa.array([Decimal(10**70 + 1)] * 3)]
+    times = [
+        ["2026-03-01", "2026-03-01T10:00", "2026-03-02"],
+        ["20260301", "2026-03-01T10:00Z", "2026-03-02"],
+        [1, 2, 3],
+    ]
+    times += [[dt.date(2026, 3, 1)] * 3, [TIMES[2]] * 3, ["2026-03-01 10:00:00.123456789 UTC"] * 3]
+    for name, columns in {"items": arrays, "times": times}.items():
+        table = pa.table({str(number): column for number, column in enumerate(columns)})
+        with pa.ipc.new_file(tmp_path / name, table.schema) as file:
+            file.write_table(pa.concat_tables([table] * 5))
+    code = f"""
+import sys, numpy as np, pyarrow as pa
+from beam_sketches.items import arrow, batches
+from beam_sketches.periods.times import times_of
+for column in pa.ipc.open_file({str(tmp_path / "items")!r}).read_all():
+    for part in column, column.chunk(0):
+        batches.make_batch(part, arrow.from_numpy(np.arange(len(part))), 1)
+        arrow.take(part, np.arange(2))
+for column in pa.ipc.open_file({str(tmp_path / "times")!r}).read_all():
+    times_of(column, "Asia/Tokyo", "Europe/Paris")
+print("pandas" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_the_private_names_of_pandas_still_give_a_nullable_column_without_arrow(monkeypatch):
+    series, expected = pd.Series([1, None], dtype="Int64"), pa.array([1, None])
+    monkeypatch.delattr(pa, "array")
+    assert as_column(series) == expected
+
+
 def test_run_end_encoded_arrays():
     assert_same(pc.run_end_encode(pa.array(["a", "a", None, "b", "b"]))[1:], ["a", None, "b", "b"])
 
@@ -129,7 +190,7 @@ def test_a_list_of_decimals_in_every_spelling_hashes_as_their_exact_values():
     values = [Decimal(f"{sign}{c}e{e}") for sign in "+-" for c in coefficients for e in exponents]
     values += map(Decimal, ["Infinity", "-Infinity"])
     with decimal.localcontext(prec=2, capitals=0):
-        assert hash_values(values, 1).hashes.tolist() == _exact_numbers(values, 1).hashes.tolist()
+        assert hash_values(values, 1).hashes.tolist() == hash_exact(values, 1).hashes.tolist()
     assert Kmv().build([*map(Decimal, ["NaN", "-NaN12", "sNaN", "2.0"])]) == Kmv().build([2])
 
 
@@ -195,6 +256,13 @@ def test_what_lies_under_a_null_decimal_does_not_matter():
         (np.array(TIMES, "M8[ns]"), TIMES),
         (np.array(TIMES[1:], "M8[10m]"), TIMES[1:]),
         (np.array(DATES, "M8[D]"), DATES),
+        (np.array(SPANS, "m8[ns]"), SPANS),
+        (np.array(SPANS[1:], "m8[D]"), SPANS[1:]),
+        (Columns(np.ma.array(np.array([1, 2], "m8[s]"), mask=[0, 1])), [(dt.timedelta(seconds=1),), (None,)]),
+        (pd.Series(SPANS), SPANS),
+        (pd.Series(CLOCKS), CLOCKS),
+        (pl.Series(SPANS), SPANS),
+        (pl.Series(CLOCKS), CLOCKS),
         (np.ma.array([1, 2, 3], mask=[0, 1, 0]), [1, 3]),
         (pd.Series([2**53, 2**53 + 1, None], dtype="Int64"), [2**53, 2**53 + 1]),
         (pd.Series([1, None, 255, 4] * 5, dtype="UInt8")[::-3], [4, 1, None, 255, 4, 1, None]),
@@ -229,13 +297,87 @@ def test_what_lies_under_a_null_decimal_does_not_matter():
 )
 def test_numpy_pandas_polars_and_composite_columns(column, values):
     assert_same(column, values)
+    if not isinstance(column, list):
+        assert TopItems().build(iter([column])) == TopItems().build(column)
 
 
-def test_a_generator_may_fill_one_buffer_again_and_again():
+def as_text(buffer):
+    offsets = pa.py_buffer(np.arange(0, 8 * len(buffer) + 1, 8, np.int32))
+    return pa.Array.from_buffers(pa.binary(), len(buffer), [None, offsets, pa.py_buffer(buffer)])
+
+
+def as_view(buffer):
+    views = b"".join(struct.pack("<i4sii", 16, buffer.tobytes()[:4], 0, 0) for _ in buffer)
+    return pa.Array.from_buffers(pa.binary_view(), len(buffer), [None, pa.py_buffer(views), pa.py_buffer(buffer)])
+
+
+SHARING = {
+    "numpy": lambda buffer: buffer,
+    "masked": lambda buffer: np.ma.array(buffer, mask=[0, 1, 0]),
+    "arrow": pa.array,
+    "nulls": lambda buffer: arrow.from_numpy(buffer, valid=np.array([True, False, True])),
+    "chunks": lambda buffer: pa.chunked_array([buffer, buffer]),
+    "text": as_text,
+    "views": as_view,
+    "dictionary": lambda buffer: pa.DictionaryArray.from_arrays([0, 1, 2], as_text(buffer)),
+    "indices": lambda buffer: pa.DictionaryArray.from_arrays(buffer, list("abcd")),
+    "runs": lambda buffer: pa.RunEndEncodedArray.from_arrays([1, 2, 3], pa.array(buffer)),
+    "pandas": lambda buffer: pd.Series(buffer, copy=False),
+    "nullable": lambda buffer: pd.arrays.IntegerArray(buffer, np.array([False, True, False])),
+    "polars": pl.Series,
+    "columns": lambda buffer: Columns(buffer, Columns(as_text(buffer))),
+}
+
+
+@pytest.mark.parametrize("wrap", SHARING.values(), ids=SHARING)
+@pytest.mark.parametrize("first", [[], ["a single item"]])
+def test_a_generator_may_fill_one_buffer_again_and_again(wrap, first):
     def refilled():
+        yield from first
         buffer = np.empty(3, np.int64)
-        for value in range(5):
+        for value in (1, 2, 3):
             buffer[:] = value
-            yield buffer
+            yield wrap(buffer)
+        buffer[:] = 0
 
-    assert {item: weight.value for item, weight in TopItems().build(refilled()).top(9)} == dict.fromkeys(range(5), 3)
+    apart = [*first, *(wrap(np.full(3, value)) for value in (1, 2, 3))]
+    for spec in (Kmv(), CountMin(), TopItems()):
+        assert spec.build(refilled()).to_bytes() == spec.build(apart).to_bytes()
+
+
+@pytest.mark.parametrize("name", ["numpy", "arrow", "pandas", "polars"])
+@pytest.mark.parametrize("spec", [CountMin(), TopItems()], ids=["count_min", "top_items"])
+def test_items_and_weights_may_be_overwritten_once_they_are_added(spec, name):
+    accumulator, buffer = spec.accumulator(), np.empty(1, np.int64)
+    for value in (1, 2, 3):
+        buffer[:] = value
+        accumulator.update(SHARING[name](buffer), SHARING[name](buffer))
+    buffer[:] = 0
+    assert accumulator.result().to_bytes() == spec.build([1, 2, 3], [1, 2, 3]).to_bytes()
+
+
+def peak_of(call):
+    """The result, and the most memory that Python and Arrow held during the call, beyond what they held before."""
+    call()  # The first call may compile.
+    before, pool = pa.default_memory_pool(), pa.proxy_memory_pool(pa.default_memory_pool())
+    pa.set_memory_pool(pool)
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1] + pool.max_memory()
+    finally:
+        tracemalloc.stop()
+        pa.set_memory_pool(before)
+
+
+def test_long_text_is_hashed_and_handed_back_without_needless_copies():
+    texts, size = [f"{number:05}" * 4000 for number in range(500)], 10**7
+    array = pa.array(texts)
+    chunks = pa.chunked_array([array[start : start + 10] for start in range(0, 500, 10)])
+    for column in (texts, [text.encode() for text in texts], array, chunks):
+        sketch, peak = peak_of(lambda column=column: Kmv().build(column))
+        assert sketch == Kmv().build(array.cast(pa.string_view()))
+        assert peak < size / 10
+    values, peak = peak_of(lambda: values_at(chunks, np.arange(500)))
+    assert values == texts and peak < 1.1 * size
+    data, peak = peak_of(lambda: literals.dumps(texts))
+    assert literals.loads(data) == texts and peak < 1.3 * size

@@ -14,11 +14,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from apache_beam.utils.timestamp import Timestamp
+from apache_beam.utils.timestamp import Duration, Timestamp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_sketches import Columns, CountMin, IncompatibleSketches, Kmv, SketchError
+from beam_sketches import Columns, CorruptSketch, CountMin, IncompatibleSketches, Kmv, SketchError, TopItems, from_bytes
+from beam_sketches.items import literals
+from tests.formats.samples import sealed
 
 NOON = dt.datetime(2024, 3, 1, 12)
 UTC_NOON = NOON.replace(tzinfo=dt.UTC)
@@ -70,6 +72,20 @@ ITEMS = [
         pa.scalar(UTC_NOON, pa.timestamp("ms", "Europe/Paris")),
     ],
     [dt.datetime(1, 1, 1, 0, 0, 0, 1), np.datetime64("0001-01-01T00:00:00.000001")],
+    [dt.time(0, 0, 1), pa.scalar(1, pa.time32("s")), pa.scalar(10**9, pa.time64("ns")), dt.time(0, 0, 1, fold=1)],
+    [pa.scalar(10**9 + 1, pa.time64("ns"))],
+    [dt.datetime(1970, 1, 1, 0, 0, 1)],
+    [
+        dt.timedelta(seconds=1),
+        np.timedelta64(1, "s"),
+        pd.Timedelta("1s"),
+        pa.scalar(1000, pa.duration("ms")),
+        Duration(1),
+    ],
+    [dt.timedelta(-7), np.timedelta64(-1, "W"), np.timedelta64(-14, "12h"), pd.Timedelta("-7D").as_unit("s")],
+    [pd.Timedelta(-1), np.timedelta64(-1, "ns"), pa.scalar(-1, pa.duration("ns"))],
+    [dt.timedelta.max],
+    [np.timedelta64(2**62, "s"), pa.scalar(2**62, pa.duration("s"))],
     [uuid.UUID(int=1)],
     [uuid.UUID(int=1).bytes],
     [("ab", "c"), (b"ab", "c")],
@@ -84,6 +100,7 @@ ITEMS = [
     [(1, 2, 3)],
 ]
 MISSING = [None, float("nan"), np.float32("nan"), Decimal("NaN"), pd.NaT, pd.NA, np.datetime64("NaT"), pa.scalar(None)]
+MISSING += [np.timedelta64("NaT"), np.timedelta64("NaT", "s"), pa.scalar(None, pa.duration("s"))]
 
 
 def count(items):
@@ -94,6 +111,14 @@ def count(items):
 def test_the_spellings_of_a_value_are_one_item(spellings):
     assert {Kmv().build([value]) for value in spellings} == {Kmv().build(spellings)}
     assert count(spellings) == 1
+
+
+@pytest.mark.parametrize("spellings", ITEMS, ids=lambda spellings: repr(spellings[0])[:30])
+def test_a_value_is_the_same_item_when_it_is_handed_back(spellings):
+    for values in (map(literals.plain, spellings), literals.loads(literals.dumps(spellings * 9))):
+        assert Kmv().build(values) == Kmv().build(spellings)
+    sketch = TopItems().build(spellings)
+    assert from_bytes(sketch.to_bytes()) == sketch
 
 
 def test_different_values_stay_different_in_one_mixed_list():
@@ -132,7 +157,7 @@ def test_an_item_whose_hash_is_zero_still_counts(seed):
 
 @pytest.mark.parametrize(
     "value",
-    [object(), [1], {1}, 1j, fractions.Fraction(1, 3), bytearray(b"a"), dt.time(1), dt.timedelta(1), np.timedelta64(1)],
+    [object(), [1], {1}, 1j, fractions.Fraction(1, 3), bytearray(b"a")],
     ids=lambda value: type(value).__name__,
 )
 def test_any_other_type_is_refused_by_name(value):
@@ -168,7 +193,9 @@ def test_a_row_is_never_an_item_nor_a_list_of_items(row):
         (7, "iterable"),
         (np.zeros((2, 2)), "one dimension"),
         (np.array([1j]), "complex"),
-        (np.array([1], "m8[s]"), "timedelta"),
+        (np.array([1], "m8[M]"), "no fixed length"),
+        (np.array([1], "m8[ps]"), "finer"),
+        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), "interval"),
         (pa.array([[1]]), "list"),
         (pa.array([{"a": 1}]), "struct"),
         ((np.arange(2), np.arange(2)), "Columns"),
@@ -192,7 +219,54 @@ def test_items_past_the_limits_are_refused_by_the_call_that_adds_them():
         Columns([1], [1, 2])
 
 
+@pytest.mark.parametrize("depth", [9, 2000])
+def test_any_depth_past_the_limit_is_refused_by_name(depth):
+    def nested(wrap, value, depth):
+        for _ in range(depth):
+            value = wrap(value)
+        return value
+
+    deep = nested(lambda part: (None, part), 1, depth)
+    for call in (
+        lambda: Kmv().build([1, deep, None]),
+        lambda: Kmv().build(Columns([deep[1]])),
+        lambda: Kmv().accumulator().add(deep),
+        lambda: CountMin().build([1]).query(deep),
+        lambda: literals.plain(deep),
+        lambda: literals.dumps([deep]),
+        lambda: nested(Columns, [1], depth),
+    ):
+        with pytest.raises(SketchError, match="nested 8 deep"):
+            call()
+    with pytest.raises(SketchError, match="a weight must be"):
+        CountMin().build([1], [deep])
+    with pytest.raises(ValueError, match="nested more than 8 deep"):
+        literals.loads(b"[" * 2000 + b"]" * 2000)
+    assert Kmv().build(nested(Columns, [1], 8)) == Kmv().build([nested(lambda part: (part,), 1, 8)])
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "complaint"),
+    [(dt.time(1, tzinfo=dt.UTC), SketchError, "has a zone"), (np.timedelta64(1), TypeError, "no fixed length")],
+)
+def test_a_time_that_has_no_one_value_is_refused_by_the_call_that_adds_it(value, error, complaint):
+    for call in (Kmv().accumulator().add, lambda value: Kmv().build([1, value]), literals.plain):
+        with pytest.raises(error, match=complaint):
+            call(value)
+
+
+@pytest.mark.parametrize("item", [dt.timedelta(1), ("a", dt.timedelta(1))])
+def test_a_kind_of_a_later_version_asks_for_an_upgrade(item):
+    counts = CountMin().build([item]).to_bytes()
+    later = sealed(counts.replace(b"duration", b"geometry"))
+    top = TopItems().build([item]).to_bytes().replace(counts, later).replace(b"duration", b"geometry")
+    for data in (later, sealed(top)):
+        with pytest.raises(CorruptSketch, match=r"^newer.*geometry.*Upgrade beam-sketches"):
+            from_bytes(data)
+
+
 def test_a_sketch_knows_its_kinds():
+    assert Kmv().build([dt.time(1), dt.timedelta(1)]).kinds == {"time", "duration"}
     assert Kmv().build([1, "a", NOON, UTC_NOON, NOON.date(), uuid.UUID(int=1), None]).kinds == {
         *("number", "text", "datetime", "instant", "date", "uuid")
     }
