@@ -91,7 +91,7 @@ class Accumulator(Generic[S]):
         if weights is not None:
             self._require_weights()
         self.flush()
-        self._take_all_or_none(batches(items, weights, self.spec.item_seed))
+        self._take_all_or_none(batches(items, weights, self.spec.item_seed, self.spec.keeps_values))
 
     def merge(self, sketch: S | bytes) -> None:
         """Add all that went into a sketch, given as it is or as bytes."""

@@ -19,7 +19,6 @@ from beam_sketches.items.views import hash_views
 from beam_sketches.jit.kernels import Ints, Mask, Words
 
 _FEW_CHUNKS = 4  # More chunks than these in one batch are cheaper to copy together than to hash one by one.
-_LARGE_CHUNK = 1 << 16  # That does not hold for chunks with this many bytes of text.
 _EXAMPLES = {
     kinds.NUMBER: [
         *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()),
@@ -59,7 +58,7 @@ def hash_arrow(array: Any, seed: int) -> Hashed:
     """Hash an array or a chunked array, which must not be empty."""
     if not isinstance(array, pa.ChunkedArray):
         return _hash_values(array, seed).only(validity(array))
-    if array.num_chunks > _FEW_CHUNKS and text_bytes(array) < _LARGE_CHUNK * array.num_chunks:
+    if array.num_chunks > _FEW_CHUNKS and not has_long_text(array):
         array = _joined(array)
     if array.num_chunks == 1:
         return hash_arrow(array.chunk(0), seed)
@@ -100,10 +99,12 @@ def copied(array: Any) -> Any:
     return pa.concat_arrays([array])
 
 
-def text_bytes(array: Any) -> int:
-    """The bytes of text that taking or joining rows would copy. Dictionaries and views share theirs, and give 0."""
-    is_text = _KINDS.get(array.type.id) == kinds.TEXT and not _is_view(array.type)
-    return int(array.nbytes) if is_text else 0
+def has_long_text(array: Any) -> bool:
+    """Whether taking or joining rows would copy long text, which dictionaries and views share. One chunk decides."""
+    if _KINDS.get(array.type.id) != kinds.TEXT or _is_view(array.type) or not len(array):
+        return False
+    sample = array.chunk(array.num_chunks // 2) if isinstance(array, pa.ChunkedArray) else array
+    return bool(sample.nbytes > hashed.LONG_TEXT * (len(sample) + 1))
 
 
 def ticks(array: Any) -> Ints:

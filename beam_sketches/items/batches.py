@@ -121,13 +121,23 @@ def _slices(source: Any, size: int | None = None) -> Iterator[Column]:
     if not isinstance(source, Iterable):
         raise TypeError(f"expected an iterable or an array, not the {type(source).__name__} {shown(source)}")
     iterator, size = iter(source), size or LIST_ROWS
-    if type(source) in _AT_REST:
-        return iter(lambda: list(itertools.islice(iterator, size)), [])
-    return _up_to_each_array(iterator, size)
+    return _lists(iterator, size) if type(source) in _AT_REST else _up_to_each_array(iterator, size)
+
+
+def _lists(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    return iter(lambda: list(itertools.islice(iterator, size)), [])
 
 
 def _up_to_each_array(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]:
     """Lists of up to `size` elements. An array ends its list, since asking for the next element may overwrite it."""
+    # Most streams have one type throughout, and `groupby` watches for another in half the time of the loop below.
+    for number, (cls, run) in enumerate(itertools.groupby(iterator, type)):
+        if number or is_array(cls):
+            iterator = itertools.chain([next(run)], iterator)
+            break
+        yield from _lists(run, size)
+    else:
+        return
     single = None
     while True:
         elements = []

@@ -106,7 +106,7 @@ def values_at(column: Column, rows: Ints) -> Sequence[Any]:
         if picked.dtype.kind in "Mm":
             return list(np.ma.filled(picked, picked.dtype.type("NaT")))
         return list(picked.tolist())
-    if arrow.text_bytes(column) > hashed.LONG_TEXT * len(column):
+    if arrow.has_long_text(column):
         return [column[row].as_py() for row in rows.tolist()]
     picked = arrow.take(column, rows)
     return list(picked if pa.types.is_temporal(picked.type) else picked.to_pylist())

@@ -150,7 +150,7 @@ def _from_text(text: str) -> Any:
     if time is None:
         raise SketchError(
             f"the text {shown(text)} is not a time in ISO 8601, such as 2026-03-01 or 2026-03-01T10:00:00Z. "
-            "Convert it to a datetime first"
+            "Convert it to a datetime or to seconds since 1970"
         )
     return time
 
@@ -160,7 +160,7 @@ def _from_texts(texts: Any, timezone: str, naive_zone: str) -> Ints:
     if typed is None:
         coded = texts.dictionary_encode()
         distinct = [time_of(text, timezone, naive_zone) for text in coded.dictionary.to_pylist()]
-        return np.array(distinct, np.int64)[arrow.fixed_width(coded.indices, np.int32)]
+        return np.array(distinct, np.int64).take(arrow.fixed_width(coded.indices, np.int32))
     micros = _from_typed(typed, timezone, naive_zone)
     if timezone != naive_zone and arrow.kind_of(typed.type) == kinds.DATETIME:
         offsets = arrow.fixed_width(texts, np.int32 if pa.types.is_string(texts.type) else np.int64, extra=1)

@@ -330,7 +330,7 @@ SHARING = {
 
 
 @pytest.mark.parametrize("wrap", SHARING.values(), ids=SHARING)
-@pytest.mark.parametrize("first", [[], ["a single item"]])
+@pytest.mark.parametrize("first", [[], ["a single item"], ["a", "b", None, 5, "a"]])
 def test_a_generator_may_fill_one_buffer_again_and_again(wrap, first):
     def refilled():
         yield from first
