@@ -1,4 +1,4 @@
-"""What an item is: values and columns -> 64-bit hashes.
+"""What an item is, and how values and columns become 64-bit hashes.
 
 >>> from beam_sketches.items.batches import batches
 >>> [batch] = batches([1, 1.0, None, True], None, seed=9001)

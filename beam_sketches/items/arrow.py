@@ -45,13 +45,13 @@ def kind_of(arrow_type: Any) -> str:
     >>> kind_of(pa.dictionary(pa.int8(), pa.binary())), kind_of(pa.bool_()), kind_of(pa.null())
     ('text', 'number', 'null')
     """
+    if kind := _KINDS.get(arrow_type.id):
+        return kind
     if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
         return kind_of(arrow_type.value_type)
     if pa.types.is_timestamp(arrow_type):
         return kinds.INSTANT if arrow_type.tz else kinds.DATETIME
-    if isinstance(arrow_type, pa.UuidType):
-        return kinds.UUID
-    return _KINDS.get(arrow_type.id) or str(arrow_type)
+    return kinds.UUID if isinstance(arrow_type, pa.UuidType) else str(arrow_type)
 
 
 def hash_arrow(array: Any, seed: int) -> Hashed:
@@ -114,7 +114,7 @@ def ticks(array: Any) -> Ints:
 
 
 def validity(array: Any) -> Mask | None:
-    """Which rows are not null, or None if all."""
+    """Which rows are not null. The result is None if no row is null."""
     if not array.null_count or array.buffers()[0] is None:
         return None
     first, skip = divmod(array.offset, 8)

@@ -13,9 +13,9 @@ _BLOCK = 64
 
 
 def join(values: Sequence[str]) -> tuple[Bytes, Ints, Ints] | None:
-    """The bytes, and where each string starts and ends in them; None if one holds a NUL, which parts them here.
+    """The bytes, and where each string starts and ends in them.
 
-    Raises `TypeError` for anything but a string.
+    NUL separates the strings, so the result is None if one holds a NUL. Raises `TypeError` for anything but a string.
     """
     data = np.frombuffer("\0".join(values).encode("utf-8", "surrogatepass"), np.uint8)
     starts, ends = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
@@ -24,7 +24,7 @@ def join(values: Sequence[str]) -> tuple[Bytes, Ints, Ints] | None:
 
 @kernel
 def _split_at_nuls(data: Bytes, starts: OutInts, ends: OutInts) -> bool:
-    """Returns False if there are more parts than places for them."""
+    """Find the parts between the NULs. Returns False if there are more parts than places for them."""
     row, last = u64(0), u64(len(ends) - 1)
     starts[0] = 0
     for first in range(0, len(data), _BLOCK):

@@ -13,7 +13,7 @@ from beam_sketches.jit.kernels import Bytes, Ints, OutWords, Word, Words, inline
 _C1 = u64(0x87C37B91114253D5)
 _C2 = u64(0x4CF5AD432745937F)
 _ZERO = u64(0)
-_TILE = 256  # rows of text whose state stays in the L1 cache
+_TILE = 256  # The state of this many rows of text stays in the L1 cache.
 
 
 @inline
@@ -139,7 +139,7 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
     for first in range(0, len(out), _TILE):
         start, end, hashes = starts[first : first + _TILE], ends[first:], out[first:]
         rows = len(start)
-        ahead = u64(end[rows - 1] - start[0])  # the next tile likely lies this far on
+        ahead = u64(end[rows - 1] - start[0])  # The next tile probably lies this far on.
         for i in range(rows):
             h1[i] = h2[i] = seed
         done = 0
@@ -174,4 +174,5 @@ def hash_spans(data: Bytes, starts: Ints, ends: Ints, seed: Word, out: OutWords)
             k1, k2 = _tail(blocks[2 * i], blocks[2 * i + 1], length)
             hashes[i] = _finish(h1[i], h2[i], k1, k2, length)
             interleave()
-    blocks[0] = padded[0]  # numba frees an array after its last use by name, and the copies use addresses
+    # The copies use only addresses, and numba would free these arrays after their last use by name.
+    blocks[0] = padded[0]

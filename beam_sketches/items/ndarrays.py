@@ -1,4 +1,4 @@
-"""NumPy arrays -> hashes."""
+"""Hashing NumPy arrays."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from beam_sketches.items import hashed, kinds
 from beam_sketches.items.hashed import Hashed
-from beam_sketches.jit.intrinsics import narrow16, trailing_zeros
 from beam_sketches.jit.kernels import Bytes, Codes, Ints, OutInts, kernel, u64
 
 NAT = -(2**63)  # NumPy and pandas use this count for a missing time.
@@ -75,27 +74,19 @@ def _hash_padded_text(array: NDArray[Any], seed: int) -> Hashed:
 @kernel
 def _to_utf8(code_points: Codes, width: int, lengths: Ints, offsets: OutInts) -> Bytes:
     """Encode rows of `width` code points. Arrow's conversion would cut a row at a NUL and refuse a surrogate."""
-    data = np.empty(4 * lengths.sum() + 16, np.uint8)
-    source, target = u64(code_points.ctypes.data), u64(data.ctypes.data)
+    data = np.empty(4 * lengths.sum(), np.uint8)
     end = 0
     for row in range(len(lengths)):
-        at, stop = row * width, row * width + lengths[row]
-        while at < stop:
+        for at in range(row * width, row * width + lengths[row]):
             point = code_points[u64(at)]
-            if point >= 0x80:
+            if point < 0x80:
+                data[u64(end)] = point
+            else:
                 more = 1 if point < 0x800 else 2 if point < 0x10000 else 3
                 data[u64(end)] = (0xFF80 >> more) | (point >> (6 * more))
                 for i in range(1, more + 1):
                     data[u64(end + i)] = 0x80 | ((point >> (6 * (more - i))) & 0x3F)
-                at, end = at + 1, end + more + 1
-            elif at + 16 <= len(code_points):  # a run of ASCII, 16 at a time; what passes its end is overwritten
-                others = narrow16(target + u64(end), source + u64(4 * at))
-                count = min(stop - at, 16)
-                if others << u64(64 - count):
-                    count = np.int64(trailing_zeros(others))
-                at, end = at + count, end + count
-            else:
-                data[u64(end)] = point
-                at, end = at + 1, end + 1
+                end += more
+            end += 1
         offsets[row + 1] = end
     return data[:end]

@@ -12,8 +12,8 @@ from beam_sketches.jit.intrinsics import interleave, multiply256, trailing_zeros
 from beam_sketches.jit.kernels import Floats, Ints, Mask, OutInts, OutWords, Word, Words, inline, kernel, u64
 
 _ZERO, _ONE, _HALF_WORD = u64(0), u64(1), u64(2**32 - 1)
-_TILE = 256  # rows of decimals whose parts stay in the L1 cache
-# For each n: 5^n, its inverse mod 2^64, and the largest word that it can multiply. The powers fit 32 bits.
+_TILE = 256  # The parts of this many decimals stay in the L1 cache.
+# Row n holds 5^n, its inverse mod 2^64, and the largest word that it can multiply. The powers fit 32 bits.
 _FIVES = np.array([(5**n, pow(5, -n, 2**64), (2**64 - 1) // 5**n) for n in range(9)], np.uint64)
 
 
@@ -66,7 +66,7 @@ def hash_decimals(coefficients: Words, scales: Ints, seed: Word, other_seed: Wor
             zeros = min(int(np.int64(trailing_zeros(a if a else b))) + (0 if a else 64), places)
             low[i], high[i] = _shift_right(a, b, zeros)
             twos[i], fives[i], largest = places - zeros, places, max(largest, places)
-        count = 8  # eight fives at a time while any row has them, and then 4, 2 and 1
+        count = 8  # Cancel eight fives at a time while any row has them, and then 4, 2 and 1.
         while count:
             has_more = count <= largest and _cancel_fives(low, high, fives, rows, count)
             count = 8 if has_more and count == 8 else count // 2
@@ -111,7 +111,8 @@ def _hash_fraction(negative: Word, low: Word, high: Word, twos: Word, fives: Wor
 def without_common_zeros(words: Words, present: Mask, scale: int) -> tuple[Words, int] | None:
     """Divide coefficients of 4 words by the largest power of ten that all allow, for `hash_decimals`.
 
-    Returns the new coefficients and scale, or None if one would still need over 128 bits.
+    Returns the new coefficients and scale, or None if one would still need over 128 bits. BigQuery's BIGNUMERIC
+    has 38 decimal places, so nearly all its values need this, and `hash_exact` takes 200 times as long for them.
     """
     out, zeros = np.empty(2 * len(present), np.uint64), min(scale, 54)
     while True:

@@ -1,4 +1,4 @@
-"""Arrow's string views -> hashes, without copying the text. Polars keeps all its strings as views.
+"""Hashing Arrow's string views without copying the text. Polars keeps all its strings as views.
 
 A view is four 32-bit fields. The first is the length. A short string fills the other three; for a long one
 they hold its first bytes, the number of a buffer and an offset into that.
@@ -20,7 +20,7 @@ _INLINE_BYTES = 12
 
 def hash_views(views: Codes, present: Mask, buffers: Sequence[Any], seed: int) -> Hashed:
     """Sort the rows by where their text lies, hash those of each buffer together, and restore the order."""
-    if not buffers:  # every string is short
+    if not buffers:  # Every string is short.
         starts = np.arange(4, 16 * len(present), 16)
         return hashed.text(views.view(np.uint8), starts, starts + np.minimum(views[::4], _INLINE_BYTES), seed)
     places, starts, ends = np.empty((3, len(present)), np.int64)
@@ -36,7 +36,10 @@ def hash_views(views: Codes, present: Mask, buffers: Sequence[Any], seed: int) -
 
 @inline
 def _locate(views: Codes, present: Mask, row: int, homes: int) -> tuple[Word, Word, Word]:
-    """A row's home (0 for the views themselves, or 1 + its buffer), start and length. A null's view may be junk."""
+    """Where a row's text lies: its home, start and length. The view of a null may hold anything.
+
+    The home is 0 for the views themselves, and else 1 plus the number of the buffer.
+    """
     length, buffer, offset = u64(views[4 * row]), u64(views[4 * row + 2]), u64(views[4 * row + 3])
     length *= u64(present[row])
     is_long = u64(length > u64(_INLINE_BYTES))

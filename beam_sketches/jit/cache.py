@@ -6,6 +6,7 @@ the kernel inlines from another file, it would go on running the old machine cod
 
 import contextlib
 import hashlib
+import inspect
 import pathlib
 import pickle
 import zlib
@@ -13,24 +14,27 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import caching, registry, serialize
+from numba.core import caching, compiler, registry, serialize
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 _PACKAGE = pathlib.Path(__file__).parents[1]
-# Read at import, since the files may be upgraded under a process that is still running.
-_SOURCES = hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))).hexdigest()
+# The sources are read at import, since they may be upgraded under a process that is still running.
+_FILES = sorted(filter(pathlib.Path.is_file, _PACKAGE.rglob("*.py")))
+_SOURCES = hashlib.sha256(b"\0".join(path.read_bytes() for path in _FILES)).hexdigest()
 
 
 def compiled(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     """The function as machine code for these types: from the cache, or else compiled now and put there."""
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
-    entry = _Entry.of(function, signature)
-    if entry and (result := entry.load()):
-        dispatcher.add_overload(result)
-    else:
-        dispatcher.compile(signature)
-        if entry:
-            entry.save(dispatcher.overloads[signature])
+    with global_compiler_lock:  # LLVM is not thread-safe, and the caller may use numba on other threads.
+        entry = _Entry.of(function, signature)
+        if entry and (result := entry.load()):
+            dispatcher.add_overload(result)
+        else:
+            dispatcher.compile(signature)
+            if entry:
+                entry.save(dispatcher.overloads[signature])
     dispatcher.disable_compile()
     return dispatcher
 
@@ -40,21 +44,28 @@ class _Entry:
 
     def __init__(self, folder: str, function: Callable[..., Any], signature: tuple[Any, ...]) -> None:
         self._context = registry.cpu_target.target_context
-        machine = repr((signature, self._context.codegen().magic_tuple())).encode()
-        name = f"{function.__module__}.{function.__name__}.{zlib.crc32(machine):08x}.nbc"
+        machine = repr((signature, self._context.codegen().magic_tuple(), numba.config.PYVERSION)).encode()
+        name = f"{function.__module__}.{function.__qualname__}.{zlib.crc32(machine):08x}.nbc"
         self._path = pathlib.Path(folder, name)
-        self._key = machine + repr((_SOURCES, numba.__version__, numba.config.PYVERSION)).encode()
+        own_source = pathlib.Path(inspect.getfile(function)).read_bytes()  # The kernel may lie in another package.
+        self._key = machine + repr((_SOURCES, numba.__version__)).encode() + own_source
 
     @classmethod
     def of(cls, function: Callable[..., Any], signature: tuple[Any, ...]) -> "_Entry | None":
-        """The entry in the folder that numba would choose. None if there is none, as in a read-only container."""
+        """The entry in the folder that numba would choose.
+
+        There is none if no folder can be written, or if the sources cannot tell what the code is: they may lie in a
+        zip file, and a nested function has the values of its closure compiled into it.
+        """
+        if not _FILES or "<" in function.__qualname__:
+            return None
         try:
             return cls(caching.CompileResultCacheImpl(function).locator.get_cache_path(), function, signature)
         except (RuntimeError, OSError):
             return None
 
     def load(self) -> Any:
-        """None if the file is absent, damaged, or made from other sources."""
+        """The machine code, or None if the file is absent, damaged, or made from other sources."""
         try:
             data = self._path.read_bytes()
         except OSError:
@@ -63,10 +74,12 @@ class _Entry:
             return None
         # numba's own loading first imports everything that it can compile, which takes a quarter of a second.
         rtsys.initialize(self._context)
-        return numba.core.compiler.CompileResult._rebuild(self._context, *pickle.loads(data[32:]))
+        return compiler.CompileResult._rebuild(self._context, *pickle.loads(data[32:]))
 
     def save(self, result: Any) -> None:
-        """Two processes may write at once. If that garbles the file, its checksum tells."""
+        """Write the machine code. If two processes do so at once and garble the file, its checksum tells."""
+        if result.library.has_dynamic_globals:  # The code holds addresses that are valid only in this process.
+            return
         payload = serialize.dumps(result._reduce())
         with contextlib.suppress(OSError):
             self._path.write_bytes(self._checksum(payload) + payload)

@@ -1,4 +1,4 @@
-"""Instructions that kernels need and numba has no words for. LLVM lowers them for any CPU."""
+"""Instructions that kernels need and numba does not offer. LLVM compiles them for any CPU."""
 
 import functools
 from typing import Any
@@ -55,7 +55,7 @@ def word_at(_: Any, address: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def interleave(_: Any) -> Any:
-    """As the last statement of a loop: work on four vectors at once. This is only a hint.
+    """As the last statement of a loop, this hints to LLVM that it should work on four vectors at once.
 
     A hash is one long chain of instructions that wait for each other. LLVM leaves it to the CPU to overlap
     such turns of a loop, but they are longer than the CPU looks ahead.
@@ -81,7 +81,7 @@ def prefetch(_: Any, address: Any) -> Any:
     """Ask for the cache line at an address. It cannot fault."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        hints = [cgutils.int32_t(hint) for hint in (0, 2, 1)]  # to be read; into L2; as data
+        hints = [cgutils.int32_t(hint) for hint in (0, 2, 1)]  # The line is data, to be read, and goes into L2.
         pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(hint.type for hint in hints)])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [pointer, *hints])
@@ -109,20 +109,6 @@ def which_zero(_: Any, address: Any) -> Any:
         return builder.bitcast(builder.icmp_unsigned("==", data, data.type(None)), _WORD)
 
     return types.uint64(types.uint64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def narrow16(_: Any, target: Any, source: Any) -> Any:
-    """Store the low bytes of the 16 code points at an address. Returns a bit for each: whether it is past ASCII."""
-
-    def generate(context: Any, builder: Any, _: Any, addresses: Any) -> Any:
-        points = _load(builder, addresses[1], 16, cgutils.int32_t)
-        low = builder.trunc(points, ir.VectorType(_BYTE, 16))
-        builder.store(low, builder.inttoptr(addresses[0], low.type.as_pointer()), align=1)
-        past = builder.icmp_unsigned(">", points, points.type([0x7F] * 16))
-        return builder.zext(builder.bitcast(past, ir.IntType(16)), _WORD)
-
-    return types.uint64(types.uint64, types.uint64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

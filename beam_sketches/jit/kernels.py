@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 
 from beam_sketches.jit import cache
 
-Word: TypeAlias = Any  # an unsigned 64-bit integer, whose arithmetic wraps
+Word: TypeAlias = Any  # This is an unsigned 64-bit integer, whose arithmetic wraps.
 Words: TypeAlias = NDArray[np.uint64]
 Ints: TypeAlias = NDArray[np.int64]
 Codes: TypeAlias = NDArray[np.uint32]
 Floats: TypeAlias = NDArray[np.float64]
 Bytes: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
-Cells: TypeAlias = NDArray[Any]  # unsigned integers of any size: see `cell_kernel`
+Cells: TypeAlias = NDArray[Any]  # These are unsigned integers of any size, for `cell_kernel`.
 # A kernel may write to these.
 OutWords: TypeAlias = Words
 OutInts: TypeAlias = Ints
