@@ -1,12 +1,18 @@
 """A matched file, and what its name says."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import unquote
 
 from beam_sketches.errors import InputError, reason_of
 from beam_sketches.files import storage
 
+Partition: TypeAlias = tuple[tuple[str, str | None], ...]
+
+_NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 _COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2", "zip": "zip"}
 _FORMATS = {
     **dict.fromkeys(["parquet", "parq", "pq"], "parquet"),
@@ -25,12 +31,14 @@ class File(NamedTuple):
         path: The file as any worker can open it.
         size: Its stored bytes.
         modified: When it last changed, in microseconds since 1970, or 0 if its file system does not say.
+        partition: The names and values of the columns that all its rows share, from its folders or its table's log.
     """
 
     name: str
     path: str
     size: int
     modified: int = 0
+    partition: Partition = ()
 
     @property
     def compression(self) -> str | None:
@@ -48,6 +56,29 @@ class File(NamedTuple):
     def open(self) -> Any:
         """The stored bytes, as a seekable Arrow file. Arrow reads a local one without the GIL."""
         return storage.open_file(self.path)
+
+    def open_unchanged(self) -> Any:
+        """`open`, for a reader that goes by the size at the time of matching, or opens the file more than once."""
+        stored = self.open()
+        if stored.size() != self.size:
+            stored.close()
+            raise InputError(f"{self.name!r} has changed since it was matched. Run again when nothing writes to it.")
+        return stored
+
+
+@lru_cache(1 << 12)
+def partition_of(folder: str) -> Partition:
+    """The columns that the names in a folder's path give, as Hive writes them.
+
+    >>> partition_of("logs/page=%2Fcart/country=__HIVE_DEFAULT_PARTITION__")
+    (('page', '/cart'), ('country', None))
+    """
+    pairs = (name.partition("=") for name in re.split(r"[/\\]", folder))
+    return tuple(
+        (unquote(name), None if value in _NO_VALUE else unquote(value, errors="surrogateescape"))
+        for name, sign, value in pairs
+        if name and sign
+    )
 
 
 @contextmanager

@@ -1,51 +1,77 @@
-"""Finding the files that paths, folders and globs name."""
+"""Finding the files that paths, folders and globs name, in the same way on every file system."""
 
+import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from beam_sketches.errors import InputError
 from beam_sketches.files import storage
-from beam_sketches.files.file import File
+from beam_sketches.files.file import File, Partition, partition_of
+from beam_sketches.files.lake_tables import LakeTables
 from beam_sketches.files.storage import is_local
 
 Pattern = str | os.PathLike[str]
 
 _WILDCARD = re.compile(r"[*?[]")
+_HIDDEN = re.compile(r"(?:^|[/\\])(?:\.|_(?![^/\\]*=))")
 
 
-def match_files(patterns: Pattern | Iterable[Pattern]) -> list[File]:
+def match_files(
+    patterns: Pattern | Iterable[Pattern], *, skip: Callable[[Partition], bool] = lambda partition: False
+) -> list[File]:
     """The files that the paths, folders and globs name: each once, in the patterns' order, then by name.
 
-    Folders and wildcards pass over names that start with "." or "_", such as `_SUCCESS`.
-    A pattern that matches nothing is an error.
+    Folders and wildcards pass over names that start with "." or "_", such as `_SUCCESS`. Of a Delta table, only the
+    files of its current version match. A pattern that matches nothing is an error, unless that is because of `skip`,
+    which says whether to leave out the folders and files of a partition.
     """
     listed = [patterns] if isinstance(patterns, str | os.PathLike) else list(patterns)
     if not listed:
         raise InputError("No files were given. Give a path, a folder or a glob.")
     files: dict[str, File] = {}
+    tables, skipped = LakeTables(), []
+
+    def is_skipped(partition: Partition) -> bool:
+        if result := bool(partition) and skip(partition):
+            skipped.append(partition)
+        return result
+
     for pattern in [os.fspath(pattern) for pattern in listed]:
+        before = len(skipped)
         try:
-            matched = sorted(_match_local(pattern) if is_local(pattern) else _match_remote(pattern))
+            if is_local(pattern):
+                pattern = os.path.expanduser(pattern)
+                matched = list(_match_local(pattern, is_skipped))
+            else:
+                matched = _match_remote(pattern, tables)
+            current = tables.current(matched, pattern)
+        except InputError:
+            raise
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot list {pattern!r}: {' '.join(str(error).split())}") from error
-        if not matched:
+        if not matched and len(skipped) == before:
             raise InputError(f"No file matches {pattern!r}. Check the path.")
-        for file in matched:
-            files.setdefault(file.path, file)
+        for file in sorted(current, key=lambda file: file.name):
+            if not is_skipped(file.partition):
+                files.setdefault(file.path, file)
+    if not files and not skipped:
+        raise InputError(f"{pattern!r} has no file that is in the current version of its Delta table. Check the path.")
     return list(files.values())
 
 
 def existing_files(path: str) -> list[File]:
     """The file at exactly this path, or the files in that folder. There may be none."""
     if not is_local(path):
-        return _match_remote(path)
-    return list(_files_at(path)) if os.path.exists(path) else []
+        return _visible_at(path, _list_at(path))
+    return list(_files_at(path, lambda partition: False)) if os.path.exists(path) else []
 
 
 def is_hidden(relative_path: str) -> bool:
-    return any(name.startswith((".", "_")) for name in re.split(r"[/\\]", relative_path))
+    """Whether a name in the path starts with "." or "_". As in Spark, a partition such as `_day=1` is not hidden."""
+    return _HIDDEN.search(relative_path) is not None
 
 
 def _fixed_folder(pattern: str) -> str:
@@ -53,38 +79,77 @@ def _fixed_folder(pattern: str) -> str:
     return re.sub(r"[^/\\]*$", "", _WILDCARD.split(pattern)[0])
 
 
-def _match_local(pattern: str) -> Iterator[File]:
+def _match_local(pattern: str, skip: Callable[[Partition], bool]) -> Iterator[File]:
     # Beam's own matching walks the whole tree below a glob, and takes "report [1].csv" for one.
-    pattern = os.path.expanduser(pattern)
     if os.path.exists(pattern):
-        yield from _files_at(pattern)
+        yield from _files_at(pattern, skip)
         return
-    fixed = len(_fixed_folder(pattern))
-    for name in glob.iglob(pattern, recursive=True):
+    fixed, real_folders = len(_fixed_folder(pattern)), dict[str, str]()
+    # A final "**" would give each file again for every folder above it.
+    for name in glob.iglob(re.sub(r"(?<![^/\\])\*\*$", "*", pattern), recursive=True):
         if is_hidden(pattern[fixed:]) or not is_hidden(name[fixed:]):
-            yield from _files_at(name)
+            yield from _files_at(name, skip, real_folders)
 
 
-def _files_at(name: str) -> Iterator[File]:
-    if os.path.isdir(name):
-        for child in os.listdir(name):
-            if not is_hidden(child):
-                yield from _files_at(os.path.join(name, child))
-    elif os.path.isfile(name):
+def _files_at(
+    name: str, skip: Callable[[Partition], bool], real_folders: dict[str, str] | None = None
+) -> Iterator[File]:
+    """`real_folders` remembers what `realpath` said of each folder, which costs more than all else here."""
+    real_folders = {} if real_folders is None else real_folders
+    folder, base = os.path.split(name)
+    status = os.lstat(name)
+    is_link = stat.S_ISLNK(status.st_mode)
+    if is_link and os.path.exists(name):
         status = os.stat(name)
-        yield File(name, os.path.realpath(name), status.st_size, status.st_mtime_ns // 1000)
+    if stat.S_ISDIR(status.st_mode):
+        for child in () if skip(partition_of(name)) else os.listdir(name):
+            if not is_hidden(child):
+                yield from _files_at(os.path.join(name, child), skip, real_folders)
+    elif stat.S_ISREG(status.st_mode):
+        if folder not in real_folders:
+            real_folders[folder] = os.path.join(os.path.realpath(folder), "")
+        path = os.path.realpath(name) if is_link else real_folders[folder] + base
+        yield File(name, path, status.st_size, status.st_mtime_ns // 1000, partition_of(folder))
     else:
         raise OSError(f"{name!r} is a pipe, a device or a broken link. Save the data in a file.")
 
 
-def _match_remote(pattern: str) -> list[File]:
-    def match(pattern: str) -> list[File]:
-        fixed = len(_fixed_folder(pattern))
-        return [
-            File(found.path, found.path, found.size_in_bytes, round((found.last_updated_in_seconds or 0) * 1e6))
-            for found in storage.remote().match([pattern])[0].metadata_list
-            if not found.path.endswith("/") and (is_hidden(pattern[fixed:]) or not is_hidden(found.path[fixed:]))
-        ]
+def _match_remote(pattern: str, tables: LakeTables) -> list[File]:
+    """Beam's globs differ from those on disk, so it only lists, by the pattern's start."""
+    listed = _list_at(pattern)
+    if listed or not _WILDCARD.search(pattern):
+        tables.note_listing(pattern.rstrip("/") + "/", [file.path for file in listed])
+        return _visible_at(pattern, listed)
+    folder, start = _fixed_folder(pattern), _WILDCARD.split(pattern)[0]
+    listed = [_remote_file(*entry) for entry in storage.list_remote(start)]
+    tables.note_listing(start, [file.path for file in listed])
+    globs = pattern[len(folder) :].split("/")
+    return [file for file in listed if _fits(file.path[len(folder) :].split("/"), globs)]
 
-    as_folder = pattern.rstrip("/") + "/**"
-    return match(as_folder) if pattern.endswith("/") else match(pattern) or match(as_folder)
+
+def _list_at(path: str) -> list[File]:
+    """The remote file at exactly this path, or all that lie below it."""
+    exact = [] if path.endswith("/") else storage.remote_file(path)
+    # Where there are real folders, Beam describes one as an empty file.
+    below = [] if exact and exact[0].size else storage.list_remote(path.rstrip("/") + "/")
+    return [_remote_file(*entry) for entry in below or exact]
+
+
+def _visible_at(path: str, listed: list[File]) -> list[File]:
+    return [file for file in listed if not is_hidden(file.path[len(path.rstrip("/")) :])]
+
+
+def _remote_file(path: str, size: int, modified: int) -> File:
+    return File(path, path, size, modified, partition_of(path.rpartition("/")[0]))
+
+
+def _fits(names: Sequence[str], globs: Sequence[str]) -> bool:
+    """Whether the globs match a path, or a folder that it lies in. "**" stands for any number of folders."""
+    if not any(globs):
+        return not any(map(is_hidden, names)) and (bool(names) or not globs)
+    if not names:
+        return False
+    if globs[0] == "**":
+        return _fits(names, globs[1:]) or (not is_hidden(names[0]) and _fits(names[1:], globs))
+    is_visible = is_hidden(globs[0]) or not is_hidden(names[0])
+    return is_visible and fnmatch.fnmatchcase(names[0], globs[0]) and _fits(names[1:], globs[1:])

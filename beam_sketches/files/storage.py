@@ -1,14 +1,23 @@
 """The few operations that we need of a file system. Beam is imported only for a path that is remote."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 _SCHEME = re.compile(r"[a-zA-Z][-a-zA-Z0-9+.]*://")
 _AS_STORED = "uncompressed"  # Beam would otherwise decompress a file by its name
+
+
+class Entry(NamedTuple):
+    """A remote file. `modified` is in microseconds since 1970."""
+
+    path: str
+    size: int
+    modified: int
 
 
 def is_local(path: str) -> bool:
@@ -20,6 +29,32 @@ def remote() -> Any:
     from apache_beam.io.filesystems import FileSystems
 
     return FileSystems
+
+
+def remote_file(path: str) -> list[Entry]:
+    """The file at exactly this path, if there is one."""
+    return _match(glob.escape(path))
+
+
+def list_remote(prefix: str) -> list[Entry]:
+    """All the files whose paths start in this way, at any depth."""
+    entries = [entry for entry in _match(glob.escape(prefix) + "**") if not entry.path.endswith("/")]
+    if remote().get_filesystem(prefix).has_dirs():
+        # Beam lists one level of HDFS, and shows a folder as an empty file.
+        for entry in entries:
+            if not entry.size and not entry.path.rpartition("/")[2].startswith((".", "_")):
+                raise OSError(f"{entry.path!r} is empty or a folder, which Beam cannot look into here. Name the files.")
+    return entries
+
+
+def has_remote(folder: str, pattern: str) -> bool:
+    """Whether a folder holds a name that matches a glob."""
+    return bool(_match(glob.escape(folder) + pattern, limit=1))
+
+
+def _match(pattern: str, limit: int | None = None) -> list[Entry]:
+    found = remote().match([pattern], [limit])[0].metadata_list
+    return [Entry(file.path, file.size_in_bytes, round((file.last_updated_in_seconds or 0) * 1e6)) for file in found]
 
 
 def open_file(path: str) -> Any:

@@ -7,7 +7,7 @@ from beam_sketches.io.read_tables import ReadTables
 from beam_sketches.io.write_sketches import WriteSketches
 from beam_sketches.readers.options import FORMATS, ReadOptions
 from beam_sketches.readers.parts import Part
-from beam_sketches.readers.reading import column_kinds, read_parts, split_file
+from beam_sketches.readers.reading import column_kinds, read_parts, select_files, split_file
 
 __all__ = [
     "FORMATS",
@@ -22,5 +22,6 @@ __all__ = [
     "column_kinds",
     "match_files",
     "read_parts",
+    "select_files",
     "split_file",
 ]

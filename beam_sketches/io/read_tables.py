@@ -1,6 +1,8 @@
 """The transform that reads files as Arrow tables."""
 
+import hashlib
 import json
+import os
 import threading
 import uuid
 import weakref
@@ -12,14 +14,24 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
-from beam_sketches.files import File, Pattern, match_files
+from beam_sketches.errors import InputError
+from beam_sketches.files import File, Pattern, is_local
 from beam_sketches.io import table_coder
 from beam_sketches.readers.options import ReadOptions
 from beam_sketches.readers.parts import Part
-from beam_sketches.readers.reading import PART_BYTES, Kind, column_kinds, named_format, read_parts, split_file
+from beam_sketches.readers.reading import (
+    PART_BYTES,
+    Kind,
+    column_kinds,
+    read_parts,
+    select_files,
+    split_file,
+    warn_of_no_rows,
+)
 from beam_sketches.transforms.staging import ship_to_workers
 
 _MOST_FILES_TOGETHER = 500
+_MOST_PACKED_BYTES = 4 << 20  # Dataflow limits a job to 10 MB.
 
 # Beam pickles a DoFn even to run it in this process, so it finds its transform again by a token.
 _BY_TOKEN: "weakref.WeakValueDictionary[str, ReadTables]" = weakref.WeakValueDictionary()
@@ -39,7 +51,7 @@ class ReadTables(beam.PTransform):
         **options: The other fields of `ReadOptions`.
 
     Attributes:
-        files: The matched files.
+        files: The matched files, less those whose folders the condition rules out.
         kinds: The kind of item in each column that has any value.
         total_bytes: The stored size of the files.
         bytes_done: How much of that workers in this process have read. Any thread may poll it.
@@ -57,9 +69,9 @@ class ReadTables(beam.PTransform):
         if part_bytes < 1:
             raise ValueError(f"part_bytes must be 1 or more, not {part_bytes}.")
         self.options = ReadOptions(columns, **options)
-        self.files = match_files(patterns)
-        for file in self.files:
-            named_format(file, self.options)
+        listed = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
+        self._patterns = [os.fspath(pattern) for pattern in listed]
+        self.files = select_files(self._patterns, self.options)
         self.kinds = column_kinds(self.files, self.options)
         self.total_bytes = sum(file.size for file in self.files)
         self.bytes_done = 0
@@ -71,22 +83,34 @@ class ReadTables(beam.PTransform):
         ship_to_workers(begin.pipeline)
         table_coder.use_for_tables()
         groups = list(_groups(self.files, self._part_bytes))
-        # The list travels in the job, which Dataflow limits to 10 MB, so it is packed and passed once.
-        packed = zlib.compress(json.dumps(groups).encode())
-        work = begin | beam.Impulse() | "List" >> beam.FlatMap(_unpack, packed)
+        work = begin | beam.Impulse() | "List" >> self._listing(groups)
         if sum(file.size > self._part_bytes for file in self.files) > 1:  # splitting a file means opening it
             work |= "SpreadFiles" >> beam.Reshuffle()
         work |= "Split" >> beam.FlatMap(_split, self.options, self._part_bytes)
         if self.total_bytes > self._part_bytes or len(groups) > 1:
             work |= "Spread" >> beam.Reshuffle()
-        return work | "Read" >> beam.ParDo(_ReadParts(self.options, self.kinds, self._token))
+        tables = work | "Read" >> beam.ParDo(_ReadParts(self.options, self.kinds, self._token))
+        if self.options.condition is not None:
+            rows = tables | "Rows" >> beam.Map(len) | "AllRows" >> beam.CombineGlobally(sum)
+            rows | "WarnIfNone" >> beam.Map(_warn_if_none, self.options)
+        return tables
 
     def display_data(self) -> dict[str, Any]:
         return {
             "columns": ", ".join(self.options.columns),
             "files": len(self.files),
-            "first": self.files[0].name,
+            "first": self.files[0].name if self.files else "",
+            "condition": self.options.condition.sql if self.options.condition else "",
         }
+
+    def _listing(self, groups: list[list[File]]) -> beam.PTransform:
+        """The step that gives the groups. They travel in the job, packed, unless they would make it too large."""
+        packed = zlib.compress(json.dumps([[_packed(file) for file in group] for group in groups]).encode())
+        # A relative path would mean other files on a worker, and runners in this process have no limit.
+        if len(packed) <= _MOST_PACKED_BYTES or any(is_local(p) and not os.path.isabs(p) for p in self._patterns):
+            return beam.FlatMap(_unpack, packed)
+        newest = max(file.modified for file in self.files)
+        return beam.FlatMap(_match_again, self._patterns, self.options, self._part_bytes, newest, _digest(self.files))
 
 
 def _groups(files: list[File], part_bytes: int) -> Iterator[list[File]]:
@@ -99,12 +123,37 @@ def _groups(files: list[File], part_bytes: int) -> Iterator[list[File]]:
             group, size = [], 0
         group.append(file)
         size += file.size
-    yield group
+    if group:
+        yield group
+
+
+def _packed(file: File) -> list[Any]:
+    """A file without what workers do not use or can tell."""
+    return [file.name, file.path != file.name and file.path, file.size, file.partition]
 
 
 def _unpack(_: bytes, packed: bytes) -> Iterator[list[File]]:
     for group in json.loads(zlib.decompress(packed)):
-        yield [File(*fields) for fields in group]
+        yield [File(name, path or name, size, 0, tuple(map(tuple, values))) for name, path, size, values in group]
+
+
+def _match_again(
+    _: bytes, patterns: list[str], options: ReadOptions, part_bytes: int, newest: int, digest: bytes
+) -> Iterator[list[File]]:
+    """The files that were matched when the job was made. Those that have arrived since are left out."""
+    files = [file for file in select_files(patterns, options) if file.modified <= newest]
+    if _digest(files) != digest:
+        raise InputError(f"The files of {patterns[0]!r} have changed since they were matched. Run the job again.")
+    return _groups(files, part_bytes)
+
+
+def _digest(files: list[File]) -> bytes:
+    return hashlib.sha256(json.dumps([(file.path, file.size) for file in files]).encode()).digest()
+
+
+def _warn_if_none(rows: int, options: ReadOptions) -> None:
+    if not rows:
+        warn_of_no_rows(options)
 
 
 def _split(files: list[File], options: ReadOptions, part_bytes: int) -> list[list[Part]]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.items import literals
 from beam_sketches.items.kinds import Kinds
+from beam_sketches.periods.times import INSTANT
 from beam_sketches.readers.parquet_format import PERIOD, SKETCH
-from beam_sketches.readers.times import INSTANT
 
 
 class Row(NamedTuple):

@@ -12,18 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-
-def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
-    """Numbers or booleans as an Arrow array, which is null where `present` is false."""
-    data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
-    validity = None if present is None else _bits(present)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+from beam_sketches.items.arrow import from_numpy
 
 
 def to_numpy(values: pa.Array) -> NDArray[Any]:
-    """Numbers or booleans as a NumPy array, with 0 or false for a null."""
-    if values.type == pa.bool_():
-        return to_numpy(values.cast(pa.uint8())).view(bool)
+    """Numbers as a NumPy array, with 0 for a null."""
     return np.from_dlpack(values.fill_null(scalar(0, values.type)) if values.null_count else values)
 
 
@@ -35,7 +28,7 @@ def from_texts(texts: Sequence[str | bytes | None]) -> pa.Array:
     """
     encoded = [text.encode(errors="surrogateescape") if isinstance(text, str) else text or b"" for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    validity = _bits(np.array([text is not None for text in texts], bool)) if None in texts else None
+    validity = from_numpy(np.array([text is not None for text in texts])).buffers()[1] if None in texts else None
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
@@ -61,10 +54,6 @@ def one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not column.num_chunks:
         return pa.nulls(0, column.type)
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
 FALSE, TRUE = from_numpy(np.array([False, True]))

@@ -16,6 +16,7 @@ from beam_sketches.readers.parts import Part
 
 BLOCK_BYTES = 1 << 20
 LONGEST_ROW = 64 << 20
+_SMALL_BLOCK = 1 << 16  # Below this size, calling Arrow costs more than Python takes to look at the bytes.
 
 
 class Block(NamedTuple):
@@ -51,6 +52,8 @@ class Block(NamedTuple):
         return InputError(f"{self.file.name!r}, line {self.line_at(index) + lines_on}: {problem}")
 
     def check_utf8(self) -> None:
+        if len(self.data) < _SMALL_BLOCK and self.data.isascii():
+            return
         try:
             as_strings(self.data, np.array([0, len(self.data)])).validate(full=True)
         except pa.ArrowInvalid:
@@ -70,7 +73,8 @@ def read_blocks(part: Part, encoding: str) -> Iterator[Block]:
     """The part's text. Every block ends with a line end; a byte-order mark overrules `encoding`."""
     block = Block(b"", part.file, encoding, part.start, part.start)
     rest = b""
-    with part.file.open() as stored:
+    # A whole file is read to its end as it is now. The bounds of a part hold only for the file that was split.
+    with part.file.open() if part.is_whole else part.file.open_unchanged() as stored:
         try:
             for chunk in _utf8_chunks(stored, part, encoding):
                 # A final "\r" may be half of "\r\n".
@@ -85,7 +89,7 @@ def read_blocks(part: Part, encoding: str) -> Iterator[Block]:
             good = rest + error.object[: error.start].decode(error.encoding, "replace").encode()
             raise block.error(_wrong_encoding(error, encoding), lines_on=_count_line_ends(good)) from None
         except UnicodeError as error:
-            raise block.error(f"this is not {encoding} text ({error}). Check --encoding (encoding=).") from None
+            raise block.error(f"this is not {encoding} text ({error}). Check the value of encoding=.") from None
         except OSError as error:
             if not part.file.compression:
                 raise
@@ -102,7 +106,7 @@ def line_starts(file: File, encoding: str, step: int) -> list[int]:
     if file.compression:
         return []
     starts = []
-    with file.open() as stored:
+    with file.open_unchanged() as stored:
         # Parts after the first see no byte-order mark, and their offsets would not allow for one.
         if _encoding_of(stored.read(4), encoding) != "utf-8":
             return []
@@ -135,16 +139,15 @@ def _chunks(stored: pa.NativeFile, part: Part) -> Iterator[bytes]:
             yield from iter(lambda: member.read(BLOCK_BYTES), b"")
         return
     if part.file.compression:
-        if not part.size:
-            raise OSError("the file is empty")
         # Arrow's decompression refuses data that stops short.
         stream = pa.CompressedInputStream(stored, part.file.compression)
         yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
         return
+    stop = stored.size() if part.is_whole else part.stop
     stored.seek(part.start)
-    while left := part.stop - stored.tell():
+    while left := stop - stored.tell():
         if not (chunk := stored.read(min(left, BLOCK_BYTES))):
-            raise OSError("it has become shorter since it was matched")
+            raise OSError("it has become shorter while it was read")
         yield chunk
 
 
@@ -156,5 +159,5 @@ def _wrong_encoding(error: UnicodeDecodeError, encoding: str) -> str:
     name = encoding if error.encoding == "charmap" else error.encoding
     return (
         f"the bytes {error.object[error.start : error.end]!r} are not {name} text. "
-        "Name the file's encoding with --encoding (encoding=), such as cp1252."
+        "Name the file's encoding with encoding=, such as cp1252."
     )

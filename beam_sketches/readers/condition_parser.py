@@ -12,12 +12,12 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokens import TokenType
 
 from beam_sketches.errors import InputError, shown
+from beam_sketches.periods.times import parse_iso
 from beam_sketches.readers import condition_terms as terms
 from beam_sketches.readers.condition_terms import ALWAYS, NEVER, Term, joined
 from beam_sketches.readers.condition_values import EXACT, Value, family, spelled
 from beam_sketches.readers.names import loose
 from beam_sketches.readers.numbers import parse_number
-from beam_sketches.readers.times import parse_iso
 
 MAX_LENGTH = 65_536
 MAX_NESTING = 20
@@ -194,7 +194,8 @@ def _time(node: Any) -> date | datetime:
     if (moment := parse_iso(node.this.name)) is None or not 1 < moment.year < 9999:
         problem = "is not a time such as '2026-03-01' or '2026-03-01 10:00:00', in the years 2 to 9998."
         raise _Refused(node, f"{shown(node.this.name)} {problem}")
-    return moment.date() if node.to.this.name == "DATE" else moment
+    day = date(moment.year, moment.month, moment.day)
+    return day if node.to.this.name == "DATE" else moment
 
 
 def _unknown(node: Any) -> _Refused:

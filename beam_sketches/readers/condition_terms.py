@@ -5,7 +5,7 @@ mean a cell that could not be read, which is an error only if the row's fate dep
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -15,11 +15,12 @@ import pyarrow.compute as pc
 
 from beam_sketches.errors import InputError
 from beam_sketches.items import kinds
+from beam_sketches.items.arrow import flat, kind_of
 from beam_sketches.readers import arrays, condition_values
 from beam_sketches.readers.condition_values import Value, family, spelled
 from beam_sketches.readers.errors import BadValue
 from beam_sketches.readers.names import loose
-from beam_sketches.readers.values import kind_of
+from beam_sketches.readers.values import by_dictionary
 
 
 class Span(NamedTuple):
@@ -87,8 +88,8 @@ def joined(word: str, terms: list[Term]) -> Term:
         return deciding
     nested = [term.terms if isinstance(term, Junction) and term.word == word else (term,) for term in terms]
     distinct = {repr(term): term for group in nested for term in group}
-    flat = sorted(distinct.values(), key=lambda term: term.sql)
-    return flat[0] if len(flat) == 1 else Junction(word, tuple(flat))
+    ordered = sorted(distinct.values(), key=lambda term: term.sql)
+    return ordered[0] if len(ordered) == 1 else Junction(word, tuple(ordered))
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ class ValueTest(Test):
         column = columns[self.column]
         if column.null_count == rows:
             return pa.repeat(arrays.FALSE, rows)
-        found = _by_dictionary(column, lambda values: self._on_cells(values, timezone), self.column)
+        found = by_dictionary(column, lambda values: self._on_cells(values, timezone))
         return pc.and_kleene(found, _present(column))
 
     def may_hold(self, spans: Mapping[str, Span], timezone: str) -> bool:
@@ -133,9 +134,14 @@ class ValueTest(Test):
             return True  # Reading the rows will give this error its place.
 
     def _on_cells(self, values: pa.Array, timezone: str) -> pa.Array:
-        if kind_of(values.type) == kinds.TEXT:
-            values = condition_values.read_as(values, self.family, timezone)
-        return self._on_values(values, timezone)
+        try:
+            if kind_of(values.type) == kinds.TEXT:
+                values = condition_values.read_as(values, self.family, timezone)
+            return self._on_values(values, timezone)
+        except BadValue as bad:
+            raise BadValue(bad.row, str(bad), self.column) from None
+        except (InputError, pa.ArrowException) as error:
+            raise BadValue(max(arrays.first_true(values.is_valid()), 0), str(error), self.column) from None
 
     @abstractmethod
     def _on_values(self, values: pa.Array, timezone: str) -> pa.Array: ...
@@ -244,7 +250,7 @@ class TwoColumns(Test):
         return self.column, self.other
 
     def holds(self, columns: Mapping[str, pa.Array], rows: int, timezone: str) -> pa.Array:
-        left, right = (_decoded(columns[name]) for name in self.columns)
+        left, right = (flat(columns[name]) for name in self.columns)
         present = pc.and_(_present(left), _present(right))
         if not present.true_count:
             return present
@@ -257,29 +263,10 @@ class TwoColumns(Test):
         return True
 
 
-def _by_dictionary(column: pa.Array, test: Callable[[pa.Array], pa.Array], name: str) -> pa.Array:
-    """The test of each row, made only once for each value of a dictionary."""
-    if pa.types.is_dictionary(column.type):
-        try:
-            return test(column.dictionary).take(column.indices)
-        except (BadValue, InputError, pa.ArrowException):
-            column = column.dictionary_decode()  # The error must name a row, and no row may have that value.
-    try:
-        return test(column)
-    except BadValue as bad:
-        raise BadValue(bad.row, str(bad), name) from None
-    except (InputError, pa.ArrowException) as error:
-        raise BadValue(max(arrays.first_true(column.is_valid()), 0), str(error), name) from None
-
-
 def _present(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return _present(column.dictionary).take(column.indices).fill_null(arrays.FALSE)
     return pc.invert(column.is_null(nan_is_null=True)) if pa.types.is_floating(column.type) else column.is_valid()
-
-
-def _decoded(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
 def _quoted(name: str) -> str:

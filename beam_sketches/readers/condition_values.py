@@ -15,10 +15,12 @@ import pyarrow.compute as pc
 
 from beam_sketches.errors import InputError
 from beam_sketches.items import kinds
+from beam_sketches.items.arrow import kind_of
+from beam_sketches.periods.times import INSTANT, parse_iso
 from beam_sketches.readers import arrays
 from beam_sketches.readers.numbers import NUMBER_PATTERN, cast_whole, parse_number
-from beam_sketches.readers.times import INSTANT, microseconds_of, parse_iso, to_instants
-from beam_sketches.readers.values import kind_of, trimmed
+from beam_sketches.readers.times import microseconds_of, to_instants
+from beam_sketches.readers.values import trimmed
 
 Value: TypeAlias = str | Decimal | bool | date | datetime
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from beam_sketches.errors import InputError, shown
 from beam_sketches.readers import arrays, parquet_statistics
-from beam_sketches.readers.condition_terms import Comparison, Span, Term, joined
+from beam_sketches.readers.condition_terms import Comparison, Missing, Span, Term, joined
 from beam_sketches.readers.errors import BadValue
 from beam_sketches.readers.names import positions_of
 from beam_sketches.readers.times import microseconds_of
@@ -46,6 +46,11 @@ class Condition:
         terms: list[Term] = [Comparison(column, sign, _EPOCH + timedelta(microseconds=bound)) for sign, bound in bounds]
         return cls._of(joined("AND", terms), timezone)
 
+    @classmethod
+    def equal(cls, column: str, text: str | None, timezone: str = "UTC") -> Self:
+        """That a column has the value which this text spells, or is missing for None."""
+        return cls._of(Missing(column, False) if text is None else Comparison(column, "=", text), timezone)
+
     @property
     def columns(self) -> tuple[str, ...]:
         """The names that it uses, as they are written."""
@@ -60,8 +65,14 @@ class Condition:
         """Which rows meet the condition. `place` says where a row is, for the error about a value that is unusable."""
         names = table.schema.names
         columns = {name: arrays.one_chunk(table.column(_position(name, names))) for name in self.columns}
+        return self.mask_of(columns, table.num_rows, place)
+
+    def mask_of(
+        self, columns: Mapping[str, pa.Array], rows: int, place: Callable[[int], str] | None = None
+    ) -> pa.BooleanArray:
+        """`mask`, for arrays under exactly the names in `columns`."""
         try:
-            mask = self._term.holds(columns, table.num_rows, self.timezone)
+            mask = self._term.holds(columns, rows, self.timezone)
             if mask.null_count:
                 raise self._unreadable(columns, arrays.first_true(mask.is_null()))
         except BadValue as bad:

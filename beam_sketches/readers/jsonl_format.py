@@ -7,22 +7,27 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
 from beam_sketches.errors import shown
 from beam_sketches.files import File
+from beam_sketches.items.arrow import from_numpy
+from beam_sketches.readers import arrays
 from beam_sketches.readers.blocks import Block, read_blocks
 from beam_sketches.readers.errors import BadValue
-from beam_sketches.readers.numbers import EXACT_FLOATS, integer_array
+from beam_sketches.readers.jsonl_values import array_of
+from beam_sketches.readers.layout import folder_values
+from beam_sketches.readers.numbers import EXACT_FLOATS
 from beam_sketches.readers.options import ReadOptions
-from beam_sketches.readers.parts import Part, Piece
+from beam_sketches.readers.parts import Cells, Part, Piece
 
-_KINDS = {str: "text", int: "a number", float: "a number", bool: "a number"}
 # Arrow is told each field's type. Left to guess, it takes text for times and rounds large integers.
 # Decimals are left out because it would read the text "1" into one.
-_ARROW_READS = (pa.null(), pa.string(), pa.int64(), pa.uint64(), pa.float64(), pa.bool_())
+_VALUES = (pa.null(), pa.string(), pa.int64(), pa.uint64(), pa.float64(), pa.bool_())
+_ARROW_READS = (*_VALUES, *map(pa.list_, _VALUES))
 _SAMPLE_BYTES = 4096
 _parse = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name)).decode
 
@@ -39,44 +44,78 @@ def lacks_field(name: str, file: File, options: ReadOptions) -> str | None:
     for block in islice(read_blocks(Part.whole(file), options.encoding), 1):
         records = islice(_records(block), 100)
         fields = list(dict.fromkeys(field for record in records for field in _field_names(record or {})))
-        if fields and not any(f"{name}.".startswith(f"{field}.") for field in fields):
+        if fields and not any(f"{old}.".startswith(f"{field}.") for old in _sources(name, options) for field in fields):
             return f"{file.name!r} has no field {name!r}, but has {shown(fields)}."
     return None
 
 
-def _decode(block: Block, options: ReadOptions, types: dict[str, pa.DataType]) -> pa.Table:
+def _sources(name: str, options: ReadOptions) -> list[str]:
+    """The fields that a column may be stored in: its own, and those that are renamed to it."""
+    sources = [old for old, new in options.new_names.items() if new == name]
+    if options.explode and name.startswith(f"{options.explode}."):
+        sources += [
+            old + name[len(options.explode) :] for old, new in options.new_names.items() if new == options.explode
+        ]
+    return sources if name in options.new_names else [name, *sources]
+
+
+def _decode(block: Block, options: ReadOptions, types: dict[str, pa.DataType]) -> Cells:
     """`types` is a guess that a file's pieces share. It decides how fast they are read, not the values."""
     block.check_utf8()
     if not types:
         sample = block.data[: block.data.find(b"\n", _SAMPLE_BYTES) + 1 or None]
-        schema = _decode_any(block._replace(data=sample), options).schema
-        types.update({field.name: field.type for field in schema})
-    table = _decode_typed(block.data, dict(types))
-    if table is None:
-        table = _decode_any(block, options)
-        types.update({field.name: field.type for field in table.schema if field.type != pa.null()})
-    return table
+        types.update(_types_of(_decode_any(block._replace(data=sample), options)))
+    cells = _decode_typed(block.data, dict(types), options)
+    if cells is None:
+        cells = _decode_any(block, options)
+        types.update({name: type for name, type in _types_of(cells).items() if type != pa.null()})
+    for name, value in folder_values(block.file.partition, options).items():
+        if (column := cells.columns[name]).null_count == cells.rows:
+            del cells.columns[name]
+        elif column.type == pa.string() and value is not None:
+            cells.columns[name] = column.fill_null(arrays.scalar(value, pa.string()))
+    return cells
 
 
-def _decode_typed(data: bytes, types: dict[str, pa.DataType]) -> pa.Table | None:
+def _types_of(cells: Cells) -> dict[str, pa.DataType]:
+    return {name: column.type for name, column in cells.columns.items()}
+
+
+def _decode_typed(data: bytes, types: dict[str, pa.DataType], options: ReadOptions) -> Cells | None:
     """Arrow's reading of the lines, or None unless all of them have these types."""
     # Arrow crashes the process on text that starts with `null`.
     if not re.match(rb"\s*\{", data) or not all(type in _ARROW_READS for type in types.values()):
         return None
-    paths = [(path, type) for name, type in types.items() for path in {(name,), tuple(name.split("."))}]
+    # Arrow miscounts the elements of a list of nulls. Fields of a list's elements would need a schema of their own.
+    if any(
+        options.is_exploded(name) and (name != options.explode or type == pa.list_(pa.null()))
+        for name, type in types.items()
+    ):
+        return None
+    paths = {
+        name: list(dict.fromkeys(path for old in _sources(name, options) for path in ((old,), tuple(old.split(".")))))
+        for name in types
+    }
     try:
+        schema = pa.schema(_fields([(path, types[name]) for name in types for path in paths[name]]))
         table = pyarrow.json.read_json(
             pa.BufferReader(data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-            pyarrow.json.ParseOptions(pa.schema(_fields(paths)), unexpected_field_behavior="ignore"),
+            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
-        columns = {name: _column(table, name) for name in types}
+        found = {name: [_field(table, path) for path in paths[name]] for name in types}
     except (pa.ArrowException, KeyError):
         return None
-    for column in columns.values():
-        if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= EXACT_FLOATS:
+    columns = {}
+    for name, fields in found.items():
+        filled = [field for field in fields if field.null_count < len(field)]
+        if len(filled) > 1:
             return None
-    return pa.table(columns)
+        column = columns[name] = filled[0] if filled else pa.nulls(table.num_rows, types[name])
+        values = column.flatten() if pa.types.is_list(column.type) else column
+        if values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) >= EXACT_FLOATS:
+            return None
+    return Cells(columns, table.num_rows)
 
 
 def _fields(paths: list[tuple[tuple[str, ...], pa.DataType]]) -> list[pa.Field]:
@@ -86,22 +125,54 @@ def _fields(paths: list[tuple[tuple[str, ...], pa.DataType]]) -> list[pa.Field]:
     return [pa.field(name, type) for name, type in fields.items()]
 
 
-def _column(table: pa.Table, name: str) -> pa.ChunkedArray:
-    parent, *children = name.split(".")
-    if not children:
-        return table[name]
-    return pc.coalesce(table[name], pc.struct_field(table[parent], children))
+def _field(table: pa.Table, path: tuple[str, ...]) -> pa.Array:
+    return arrays.one_chunk(pc.struct_field(table[path[0]], path[1:]) if path[1:] else table[path[0]])
 
 
-def _decode_any(block: Block, options: ReadOptions) -> pa.Table:
-    rows = [[_value(record, name) for name in options.columns] for record in _records(block)]
-    columns = {}
-    for i, name in enumerate(options.columns):
+def _decode_any(block: Block, options: ReadOptions) -> Cells:
+    records, columns = list(_records(block)), {}
+    for name in options.needed:
         try:
-            columns[name] = _array([row[i] for row in rows], name, options)
+            columns[name] = (
+                _lists(records, name, options) if options.is_exploded(name) else _column(records, name, options)
+            )
         except BadValue as bad:
             raise bad.at(block.file.name, block.place_of_line(bad.row), name) from None
-    return pa.table(columns)
+    return Cells(columns, len(records))
+
+
+def _column(records: list[Any], name: str, options: ReadOptions) -> pa.Array:
+    return array_of(_values(records, name, options), name, options)
+
+
+def _values(records: list[Any], name: str, options: ReadOptions) -> list[Any]:
+    values: list[Any] = [None] * len(records)
+    for source in _sources(name, options):
+        for row, record in enumerate(records):
+            if (value := _value(record, source)) is not None:
+                if values[row] is not None:
+                    raise BadValue(
+                        row, f"the line has this field and also {source!r}, which is renamed to it. Drop one."
+                    )
+                values[row] = value
+    return values
+
+
+def _lists(records: list[Any], name: str, options: ReadOptions) -> pa.Array:
+    """The exploded list, or one field of its elements."""
+    explode = str(options.explode)
+    lists = _values(records, name[: len(explode)], options)
+    for row, value in enumerate(lists):
+        if not isinstance(value, list | None):
+            raise BadValue(row, f"{shown(value)} is not a list. Mend the line, or leave the field out of explode=.")
+    offsets = np.cumsum([0, *(len(value or ()) for value in lists)], dtype=np.int32)
+    elements = [element for value in lists for element in value or ()]
+    if field := name[len(explode) + 1 :]:
+        elements = [_value(element, field) for element in elements]
+    try:
+        return pa.ListArray.from_arrays(from_numpy(offsets), array_of(elements, name, options))
+    except BadValue as bad:
+        raise BadValue(int(offsets.searchsorted(bad.row, "right")) - 1, str(bad)) from None
 
 
 def _records(block: Block) -> Iterator[dict[str, Any] | None]:
@@ -109,7 +180,8 @@ def _records(block: Block) -> Iterator[dict[str, Any] | None]:
         if not line.strip():
             continue
         try:
-            record = _parse(line.decode())
+            # A byte-order mark stands within a file where several were joined.
+            record = _parse(line.decode("utf-8-sig"))
             if record is not None and not isinstance(record, dict):
                 raise ValueError("it is not an object")
         except (ValueError, RecursionError) as error:
@@ -124,56 +196,16 @@ def _records(block: Block) -> Iterator[dict[str, Any] | None]:
 
 def _value(record: Any, name: str) -> Any:
     """The field of that very name, or else the nested one that its dots lead to."""
-    if record and (value := record.get(name)) is not None:
+    if isinstance(record, dict) and (value := record.get(name)) is not None:
         return value
     for key in name.split("."):
+        if isinstance(record, list) and record:
+            return record  # The field lies in a list, which is refused as a value unless it is exploded.
         record = record.get(key) if isinstance(record, dict) else None
     return record
 
 
 def _field_names(record: dict[str, Any]) -> Iterator[str]:
     for key, value in record.items():
-        if isinstance(value, dict) and value:
-            yield from (f"{key}.{name}" for name in _field_names(value))
-        else:
-            yield key
-
-
-def _array(values: list[Any], name: str, options: ReadOptions) -> pa.Array:
-    """The values in a type that holds each exactly."""
-    if options.nulls:
-        values = [None if value in options.nulls else value for value in values]
-    types = set(map(type, values)) - {type(None)}
-    kinds = {_KINDS.get(type) for type in types}
-    if None in kinds or (len(kinds) > 1 and name not in options.converted):
-        raise _first_misfit(values)
-    if str in types:
-        texts = [value if value is None else str(value).encode(errors="surrogatepass") for value in values]
-        try:
-            return pa.array(texts, pa.string())
-        except pa.ArrowInvalid:  # A lone surrogate: still an item, but not UTF-8.
-            return pa.array(texts, pa.binary())
-    if types <= {bool}:
-        return pa.array(values)
-    if float in types and all(type(value) is not int or abs(value) <= EXACT_FLOATS for value in values):
-        return pa.array([value if value is None else float(value) for value in values], pa.float64())
-    for row, value in enumerate(values):
-        if isinstance(value, float) and not value.is_integer():
-            raise BadValue(row, f"{value} is among integers too large for a float. Write them all as text.")
-    return integer_array([value if value is None else int(value) for value in values])
-
-
-def _first_misfit(values: list[Any]) -> BadValue:
-    first = next(value for value in values if value is not None)
-    row, value = next(
-        (row, value)
-        for row, value in enumerate(values)
-        if value is not None and _KINDS.get(type(value), "") != _KINDS.get(type(first))
-    )
-    if type(value) not in _KINDS:
-        return BadValue(row, f"{shown(value)} is not a single value. Name a field inside it, as in 'a.b'.")
-    return BadValue(
-        row,
-        f"{shown(value)} is {_KINDS[type(value)]}, but {shown(first)} above is {_KINDS[type(first)]}, so "
-        "one id could count twice. If all are whole numbers, name the column in --int (integers=).",
-    )
+        inner = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict) and item]
+        yield from (f"{key}.{name}" for item in inner for name in _field_names(item)) if inner else [key]

@@ -1,7 +1,7 @@
 """Finding a requested column among those that a file has."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from beam_sketches.errors import InputError, shown
 from beam_sketches.files import File
@@ -29,6 +29,20 @@ def position_of(name: str, present: Sequence[str], file: File) -> int:
             f"{shown([present[i] for i in found])}. Spell one exactly, or rename the others."
         )
     return found[0]
+
+
+def renamed(names: Sequence[str], rename: Mapping[str, str]) -> list[str]:
+    """The names, with new ones for those that `rename` lists. The fields of a struct go with it.
+
+    >>> renamed(["Customer_ID", "geo.city", "page"], {"customer_id": "user", "geo": "place"})
+    ['user', 'place.city', 'page']
+    """
+    result = list(names)
+    for old, new in sorted(rename.items(), key=lambda pair: len(pair[0])):
+        depth = old.count(".") + 1
+        for i in positions_of(old, [".".join(name.split(".")[:depth]) for name in names]):
+            result[i] = ".".join([new, *names[i].split(".")[depth:]])
+    return result
 
 
 def same_names(ours: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -1,6 +1,5 @@
 """Reading columns as whole numbers, exactly or not at all."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -13,19 +12,34 @@ import pyarrow.compute as pc
 
 from beam_sketches.errors import shown
 from beam_sketches.items import kinds
+from beam_sketches.items.arrow import kind_of
+from beam_sketches.readers import arrays
 from beam_sketches.readers.errors import BadValue
-from beam_sketches.readers.values import convert_distinct, kind_of, trimmed
+from beam_sketches.readers.values import convert_distinct, trimmed
 
 EXACT_FLOATS = 2**53
+LOST_DIGITS = "is an id in a float that is too large to keep every digit. Export the column as integers or as text."
 NUMBER_PATTERN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?P<exponent>[eE][+-]?\d{1,3})?"
 
 _MOST_DIGITS = 76
+_INTEGER_TYPES = (
+    (pa.int64(), -(2**63), 2**63 - 1),
+    (pa.uint64(), 0, 2**64 - 1),
+    (pa.decimal128(38), 1 - 10**38, 10**38 - 1),
+    (pa.decimal256(_MOST_DIGITS), 1 - 10**_MOST_DIGITS, 10**_MOST_DIGITS - 1),
+)
+_AMOUNT = pa.decimal128(38, 18)
 _NUMBER = re.compile(NUMBER_PATTERN, re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 
 
 def to_ids(values: pa.Array) -> pa.Array:
     """Integers of any size. `1.23E+15` is refused: that is an id whose digits a spreadsheet has lost."""
+    if pa.types.is_floating(values.type):
+        limit = 2 ** (np.finfo(f"f{values.type.byte_width}").nmant + 1)
+        values = values.cast(pa.float64())
+        if (row := arrays.first_true(pc.greater_equal(pc.abs(values), arrays.scalar(limit, values.type)))) >= 0:
+            raise BadValue(row, f"{values[row]} {LOST_DIGITS}")
     for type in (pa.int64(), pa.uint64()):
         if (ids := cast_whole(values, type)) is not None:
             return ids
@@ -38,25 +52,50 @@ def to_quantities(values: pa.Array) -> pa.Array:
     if (quantities := cast_whole(values, pa.int64())) is not None:
         return quantities
     distinct, codes = convert_distinct(values, partial(_whole, is_id=False))
-    return pa.array(distinct, pa.int64()).take(codes)
+    return arrays.from_values(distinct, pa.int64()).take(codes)
 
 
-def to_weights(values: pa.Array) -> pa.Array:
-    """Quantities from 0 up."""
-    weights = to_quantities(values)
-    if (pc.min(weights).as_py() or 0) < 0:
-        row = pc.index(pc.less(weights, 0), True).as_py()
-        raise BadValue(row, f"the weight {weights[row]} is negative. A sketch can only add: mend or remove the row.")
+def to_weights(values: pa.Array, negative: bool, fractional: bool) -> pa.Array:
+    """Quantities from 0 up, unless they may be `negative` or `fractional`."""
+    weights = _to_amounts(values) if fractional else to_quantities(values)
+    if not negative and (pc.min(weights).as_py() or 0) < 0:
+        row = arrays.first_true(pc.less(weights, arrays.scalar(0, weights.type)))
+        problem = (
+            f"the weight {values[row]} is negative. This sketch can only add: mend the row, or drop it with where=."
+        )
+        raise BadValue(row, problem)
     return weights
 
 
 def integer_array(integers: Sequence[int | None]) -> pa.Array:
     """The integers in the first of int64, uint64 and the decimal types that holds them all."""
-    for type in (pa.int64(), pa.uint64(), pa.decimal128(38), pa.decimal256(_MOST_DIGITS)):
-        with contextlib.suppress(OverflowError, pa.ArrowInvalid):
-            return pa.array(integers, type)
+    present = [integer for integer in integers if integer is not None]
+    lowest, highest = min(present, default=0), max(present, default=0)
+    for type, first, last in _INTEGER_TYPES:
+        if first <= lowest and highest <= last:
+            return arrays.from_values(integers, type)
     row, integer = next((row, i) for row, i in enumerate(integers) if i and abs(i) >= 10**_MOST_DIGITS)
     raise BadValue(row, f"{shown(integer)} has more than {_MOST_DIGITS} digits. Write it as text.")
+
+
+def _to_amounts(values: pa.Array) -> pa.Array:
+    """Numbers as they are, and text as exact decimals. Rounding them is up to the sketch."""
+    if kind_of(values.type) == kinds.NUMBER and values.type != pa.bool_():
+        return values
+    texts = trimmed(values.cast(pa.string()))
+    if not pc.match_substring_regex(texts, r"^-?\d{1,19}(\.\d{1,18})?$").false_count:
+        return texts.cast(_AMOUNT)
+    distinct, codes = convert_distinct(texts, _amount)
+    return arrays.from_values(distinct, _AMOUNT).take(codes)
+
+
+def _amount(text: str) -> str:
+    if not _NUMBER.fullmatch(text) or abs(Decimal(text)) >= 2**63:
+        raise ValueError(
+            "is not a number below 2**63 in plain digits, with a decimal point and no thousands separators. "
+            "Mend it or, if it means a missing value, name it in nulls=."
+        )
+    return f"{Decimal(text):.{_AMOUNT.scale}f}"
 
 
 def cast_whole(values: pa.Array, type: pa.DataType) -> pa.Array | None:
@@ -64,7 +103,7 @@ def cast_whole(values: pa.Array, type: pa.DataType) -> pa.Array | None:
     if values.type == pa.string():
         if not _is_digits(values):
             values = trimmed(values)
-            pointed = pc.and_(pc.ends_with(values, ".0"), pc.not_equal(values, ".0"))
+            pointed = pc.and_(pc.ends_with(values, ".0"), pc.not_equal(values, arrays.scalar(".0", pa.string())))
             values = pc.if_else(pointed, pc.binary_replace_slice(values, -2, 2**31 - 1, ""), values)
         if not _is_digits(values):
             return None
@@ -97,7 +136,7 @@ def _whole(value: Any, is_id: bool) -> int | None:
     if not written or (number := Decimal(text)) != number.to_integral_value():
         raise ValueError(
             "is not a whole number in plain digits, without thousands separators. "
-            "Mend it or, if it means a missing value, name it in --null (nulls=)."
+            "Mend it or, if it means a missing value, name it in nulls=."
         )
     if isinstance(value, str) and _MAYBE_THOUSANDS.fullmatch(text):
         raise ValueError(

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from beam_sketches.errors import InputError
-from beam_sketches.files import File
-from beam_sketches.readers.names import position_of
+from beam_sketches.files import File, is_local
+from beam_sketches.readers import skipping
+from beam_sketches.readers.layout import find_columns
+from beam_sketches.readers.names import loose, renamed
 from beam_sketches.readers.options import ReadOptions
-from beam_sketches.readers.parts import Part, Piece
+from beam_sketches.readers.parquet_statistics import Leaf, leaves_of
+from beam_sketches.readers.parts import Cells, Part, Piece
 
 PIECE_ROWS = 1 << 20
 GLANCE_ROWS = 1 << 14
@@ -21,13 +23,9 @@ PIECE_BYTES = 64 << 20
 METADATA_KEY = b"beam_sketches"  # What marks a sketch table, and the names of its own columns.
 PERIOD, SKETCH = "period", "sketch"
 
-
-class _Column(NamedTuple):
-    """A requested column: its path through structs, and its number among the file's leaves."""
-
-    name: str
-    path: tuple[str, ...]
-    leaf: int
+_SAMPLE_ROWS = 64
+_SMALL_DICTIONARY = 1 << 20  # Writers give up on a dictionary only when it has grown to about this size.
+_PLAIN_TEXT = {"PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
 def row_group_starts(file: File) -> list[int]:
@@ -36,112 +34,42 @@ def row_group_starts(file: File) -> list[int]:
 
 
 def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
-    """A piece for each row group of the part, or several for one that is too large to hold."""
-    metadata = read_footer(part.file)
-    if METADATA_KEY in (metadata.metadata or {}) and SKETCH not in options.columns:
+    """A piece for each row group of the part that may hold a wanted row, or several for one that is too large."""
+    footer = read_footer(part.file)
+    if METADATA_KEY in (footer.metadata or {}) and SKETCH not in options.columns:
         raise InputError(
             f"{part.file.name!r} is a sketch table, and cannot be read together with data. "
-            "Sketch the data first (--save, WriteSketches), then give both tables."
+            "Make a sketch table of the data first, then give both tables."
         )
-    columns = _find_columns(metadata, options, part.file)
-    starts = [*_starts(metadata, part.file), part.file.size]
+    leaves = _find_leaves(footer, part.file, options)
+    starts = [*_starts(footer, part.file), part.file.size]
     next_row = 1
-    for index in range(metadata.num_row_groups):
-        group = metadata.row_group(index)
+    for index in range(footer.num_row_groups):
+        group = footer.row_group(index)
         row, next_row = next_row, next_row + group.num_rows
         if not (group.num_rows and part.start <= starts[index] < part.stop):
             continue
-        size = sum(group.column(column.leaf).total_uncompressed_size for column in columns)
-        rows = max(1, min(GLANCE_ROWS if part.glance else PIECE_ROWS, PIECE_BYTES * group.num_rows // max(size, 1)))
-        tables = _read_group(part.file, metadata, index, columns, rows, options)
-        if group.num_rows <= rows:
-            yield Piece(partial(pa.concat_tables, tables), partial(_place, row), starts[index + 1])
+        if not part.glance and skipping.skips_row_group(group, leaves, part.file, options):
             continue
-        for table in tables:
-            place, row = partial(_place, row), row + table.num_rows
+        read = partial(_read_group, part.file, footer, index, leaves, options)
+        rows = min(
+            GLANCE_ROWS if part.glance else PIECE_ROWS, _rows_that_fit(part.file, footer, index, leaves, options)
+        )
+        if group.num_rows <= rows:
+            yield Piece(partial(_only, read(rows, False)), partial(_place, row), starts[index + 1])
+            continue
+        for cells in read(rows, not part.glance):
+            place, row = partial(_place, row), row + cells.rows
             left = (starts[index + 1] - starts[index]) * (next_row - row) // group.num_rows
-            yield Piece(partial(pa.concat_tables, [table]), place, starts[index + 1] - left)
+            yield Piece(partial(Cells, *cells), place, starts[index + 1] - left)
 
 
 def read_footer(file: File) -> pq.FileMetaData:
-    with file.open() as stored:
+    with file.open_unchanged() as stored:
         try:
             return pq.read_metadata(stored)
         except (pa.ArrowException, OSError) as error:
             raise damaged(file, "footer", error) from error
-
-
-def _starts(metadata: pq.FileMetaData, file: File) -> list[int]:
-    # Shares of the file by rows, since some writers leave the stored offsets wrong.
-    rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-    total = max(sum(rows), 1)
-    return [before * file.size // total for before in accumulate(rows, initial=0)][:-1]
-
-
-def _find_columns(metadata: pq.FileMetaData, options: ReadOptions, file: File) -> list[_Column]:
-    paths = list(_paths(metadata.schema.to_arrow_schema()))
-    names = [".".join(path) for path in paths]
-    leaves = {metadata.schema.column(i).path: i for i in range(metadata.num_columns)}
-    columns = []
-    for name in options.columns:
-        found = position_of(name, names, file)
-        if names[found] not in leaves:
-            raise InputError(f"{file.name!r}: column {name!r} holds lists or maps. Expected a value a row.")
-        columns.append(_Column(name, paths[found], leaves[names[found]]))
-    return columns
-
-
-def _paths(fields: Any) -> Iterator[tuple[str, ...]]:
-    for field in fields:
-        if pa.types.is_struct(field.type):
-            yield from ((field.name, *path) for path in _paths(field.type))
-        else:
-            yield (field.name,)
-
-
-def _read_group(
-    file: File, metadata: pq.FileMetaData, index: int, columns: list[_Column], rows: int, options: ReadOptions
-) -> Iterator[pa.Table]:
-    """A row group as tables of `rows` rows. It opens the file for itself, so that groups can run at once."""
-    group = metadata.row_group(index)
-    coded = [c.leaf for c in columns if c.name not in options.converted and _repeats(group.column(c.leaf))]
-    with file.open() as stored:
-        try:
-            reader = pq.ParquetFile(
-                stored,
-                metadata=metadata,
-                read_dictionary=coded,
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
-            names = list(dict.fromkeys(".".join(column.path) for column in columns))
-            for batch in reader.iter_batches(rows, [index], names, use_threads=rows < group.num_rows):
-                yield pa.table({c.name: _values(batch, c, group, options) for c in columns})
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(file, f"row group {index + 1}", error) from error
-
-
-def _repeats(chunk: pq.ColumnChunkMetaData) -> bool:
-    """Whether a chunk is text that its dictionary covers. Plain text spends 4 bytes on each length alone."""
-    return bool(
-        chunk.physical_type == "BYTE_ARRAY"
-        and chunk.has_dictionary_page
-        and chunk.total_uncompressed_size < 4 * chunk.num_values
-    )
-
-
-def _values(batch: pa.RecordBatch, column: _Column, group: Any, options: ReadOptions) -> pa.Array:
-    parent, *children = column.path
-    values = pc.struct_field(batch[parent], children) if children else batch[parent]
-    if column.name == options.time and group.column(column.leaf).physical_type == "INT96":
-        return values.cast(pa.timestamp("us", "UTC"))  # Spark's instants, which carry no mark of a zone.
-    return values
-
-
-def _place(first_row: int, row: int) -> str:
-    return f"row {first_row + row}"
 
 
 def damaged(file: File, place: str, error: Exception) -> InputError:
@@ -149,3 +77,123 @@ def damaged(file: File, place: str, error: Exception) -> InputError:
         f"{file.name!r}, {place}: the file is cut off, damaged or not Parquet ({str(error).strip()!r}). "
         "Copy or export it again."
     )
+
+
+def _starts(footer: pq.FileMetaData, file: File) -> list[int]:
+    # Shares of the file by rows, since some writers leave the stored offsets wrong.
+    rows = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
+    total = max(sum(rows), 1)
+    return [before * file.size // total for before in accumulate(rows, initial=0)][:-1]
+
+
+def _find_leaves(footer: pq.FileMetaData, file: File, options: ReadOptions) -> dict[str, Leaf]:
+    # A map is listed under its own name, since its keys and values cannot be read apart.
+    named = [leaf._replace(path=leaf.path[: leaf.lists[0]]) if leaf.in_map else leaf for leaf in leaves_of(footer)]
+    stored = list({(leaf.path, leaf.in_map or leaf.number): leaf for leaf in named}.values())
+    leaves = {name: stored[i] for name, i in find_columns([leaf.name for leaf in stored], file, options).items()}
+    for name, leaf in leaves.items():
+        lists = renamed([".".join(leaf.path[:length]) for length in leaf.lists], options.new_names)
+        if leaf.in_map or len(lists) > 1:
+            raise InputError(f"{file.name!r}: column {name!r} holds maps, or lists in lists. Flatten it first.")
+        if lists and not (options.explode and loose(lists[0]) == loose(options.explode)):
+            raise InputError(
+                f"{file.name!r}: column {name!r} holds lists. To make a row of each element, use explode={lists[0]!r}."
+            )
+        if options.is_exploded(name) and not lists:
+            raise InputError(f"{file.name!r}: column {name!r} holds no lists. Leave it out of explode=.")
+    return leaves
+
+
+def _rows_that_fit(
+    file: File, footer: pq.FileMetaData, index: int, leaves: dict[str, Leaf], options: ReadOptions
+) -> int:
+    """How many rows of a group take about `PIECE_BYTES` once they are decoded."""
+    group, size, unknown = footer.row_group(index), 1, {}
+    for name, leaf in leaves.items():
+        chunk = group.column(leaf.number)
+        width = footer.schema.column(leaf.number).length if chunk.physical_type == "FIXED_LEN_BYTE_ARRAY" else 8
+        size += max(chunk.total_uncompressed_size, width * chunk.num_values)
+        if _may_grow(chunk):
+            unknown[name] = leaf
+    if unknown and group.num_rows > _SAMPLE_ROWS:
+        # A writer uses a dictionary first and plain text later, so the first rows are those that grow the most.
+        sample = next(_read_group(file, footer, index, unknown, options, _SAMPLE_ROWS, False))
+        size += sum(column.nbytes for column in sample.columns.values()) * group.num_rows // sample.rows
+    return max(1, PIECE_BYTES * int(group.num_rows) // size)
+
+
+def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether a chunk is text that its dictionary covers. Plain text spends 4 bytes on each length alone."""
+    encodings = set(chunk.encodings)
+    if chunk.physical_type != "BYTE_ARRAY" or not encodings & {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}:
+        return False
+    # The dictionary itself is listed as plain, so that encoding does not show that any rows are.
+    return not encodings & _PLAIN_TEXT or chunk.total_uncompressed_size < max(4 * chunk.num_values, _SMALL_DICTIONARY)
+
+
+def _may_grow(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether a chunk is read as plain text, but has rows that are stored as references to other text."""
+    shared = {"PLAIN_DICTIONARY", "RLE_DICTIONARY", "DELTA_BYTE_ARRAY"}.intersection(chunk.encodings)
+    return chunk.physical_type == "BYTE_ARRAY" and bool(shared) and not _is_coded(chunk)
+
+
+def _read_group(
+    file: File,
+    footer: pq.FileMetaData,
+    index: int,
+    leaves: dict[str, Leaf],
+    options: ReadOptions,
+    rows: int,
+    use_threads: bool,
+) -> Iterator[Cells]:
+    """A row group, `rows` at a time. It opens the file for itself, so that groups can run at once."""
+    group = footer.row_group(index)
+    chunks = {name: group.column(leaf.number) for name, leaf in leaves.items()}
+    with file.open_unchanged() as stored:
+        try:
+            reader = pq.ParquetFile(
+                stored,
+                metadata=footer,
+                read_dictionary=[leaves[name].number for name, chunk in chunks.items() if _is_coded(chunk)],
+                # Each read of an object store is a request, so whole column chunks are asked for if they fit.
+                buffer_size=1 << 20 if is_local(file.path) or rows < group.num_rows else 0,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",
+                page_checksum_verification=True,
+            )
+            paths = list(dict.fromkeys(chunk.path_in_schema for chunk in chunks.values()))
+            for batch in reader.iter_batches(rows, [index], paths, use_threads=use_threads):
+                columns = {name: _values(batch[leaf.path[0]], leaf.path[1:]) for name, leaf in leaves.items()}
+                if options.time in chunks and chunks[options.time].physical_type == "INT96":
+                    columns[options.time] = _as_instants(columns[options.time])
+                yield Cells(columns, batch.num_rows)
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(file, f"row group {index + 1}", error) from error
+
+
+def _only(batches: Iterator[Cells]) -> Cells:
+    first, *rest = batches
+    if not rest:
+        return first
+    columns = {name: pa.concat_arrays([cells.columns[name] for cells in (first, *rest)]) for name in first.columns}
+    return Cells(columns, first.rows + sum(cells.rows for cells in rest))
+
+
+def _values(array: pa.Array, path: tuple[str, ...]) -> pa.Array:
+    """The field that a path leads to. The field of a list's elements is a list."""
+    if not path:
+        return array
+    if pa.types.is_struct(array.type):
+        return _values(pc.struct_field(array, path[:1]), path[1:])
+    lists = array.cast(pa.large_list(array.type.field(0)))
+    return pa.LargeListArray.from_arrays(lists.offsets, _values(lists.values, path))
+
+
+def _as_instants(times: pa.Array) -> pa.Array:
+    """Spark's instants carry no mark of a zone."""
+    instant = pa.timestamp("us", "UTC")
+    return times.cast(pa.large_list(instant) if times.type.num_fields else instant)
+
+
+def _place(first_row: int, row: int) -> str:
+    return f"row {first_row + row}"

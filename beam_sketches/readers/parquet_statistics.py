@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from beam_sketches.items.arrow import from_numpy
 from beam_sketches.readers import arrays
 from beam_sketches.readers.condition_terms import Span
 
@@ -78,7 +79,7 @@ def _ends(stored: list[Any], physical_type: str, type: pa.DataType) -> pa.Array 
         return arrays.from_texts(stored).view(pa.binary())
     if physical_type not in _NUMBERS or pa.types.is_decimal(type) or not pa.types.is_primitive(type):
         return None
-    ends = arrays.from_numpy(np.array(stored, _NUMBERS[physical_type]))
+    ends = from_numpy(np.array(stored, _NUMBERS[physical_type]))
     if ends.type.bit_width == type.bit_width:
         return ends.view(type)
     return ends if pa.types.is_integer(type) else None

@@ -21,22 +21,33 @@ class Part(NamedTuple):
         return cls(file, 0, file.size, glance)
 
     @property
+    def is_whole(self) -> bool:
+        return self.size == self.file.size
+
+    @property
     def size(self) -> int:
         """Stored bytes. The sizes of a file's parts add up to the file's."""
         return self.stop - self.start
+
+
+class Cells(NamedTuple):
+    """The needed columns that a file has, in its own types. There may be none, so the rows are counted apart."""
+
+    columns: dict[str, pa.Array]
+    rows: int
 
 
 class Piece(NamedTuple):
     """Rows that can be decoded on their own, on any thread.
 
     Attributes:
-        decode: Gives the requested columns, in the types that the file has for them.
-        place: Says where a row of that table is in the file, as "line 7". Slow, so only for errors.
+        decode: Gives the rows.
+        place: Says where one of them is in the file, as "line 7". Slow, so only for errors.
         position: How far into the stored file reading has come.
         knows_nulls: Whether `decode` has already made the texts in `nulls` missing.
     """
 
-    decode: Callable[[], pa.Table]
+    decode: Callable[[], Cells]
     place: Callable[[int], str]
     position: int
     knows_nulls: bool = False

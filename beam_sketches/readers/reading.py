@@ -1,33 +1,43 @@
 """From files to tables without a pipeline: split a file, read parts, and learn the columns' kinds."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from beam_sketches.errors import InputError
+from beam_sketches.errors import InputError, shown
 from beam_sketches.files import File, reading
-from beam_sketches.items.kinds import NUMBER, TEXT
 from beam_sketches.jit.threads import run_ahead
 from beam_sketches.readers import archives, csv_format, jsonl_format, parquet_format, text_format
 from beam_sketches.readers.blocks import line_starts
-from beam_sketches.readers.errors import BadValue
-from beam_sketches.readers.numbers import to_ids, to_quantities, to_weights
+from beam_sketches.readers.conversion import Rows, rows_of, table_of
+from beam_sketches.readers.kinds import Kind, first_value, in_known_kinds, lines_among_tables, note_kinds
+from beam_sketches.readers.layout import required_columns
 from beam_sketches.readers.options import FORMATS, ReadOptions
 from beam_sketches.readers.parts import Part, Piece
-from beam_sketches.readers.times import to_instants
-from beam_sketches.readers.values import kind_of, without
+from beam_sketches.readers.skipping import select_files, skips_partition
+
+__all__ = [
+    "PART_BYTES",
+    "Kind",
+    "column_kinds",
+    "first_rows",
+    "named_format",
+    "read_parts",
+    "select_files",
+    "split_file",
+    "warn_of_no_rows",
+]
 
 PART_BYTES = 256 << 20
 TABLE_ROWS = 1 << 18
 TABLE_BYTES = 32 << 20
 _MOST_THREADS = 8
+_SMALL_TEXT_BYTES = 64 << 10
+_MOST_PIECES_TOGETHER = 32
 
 _PIECES: dict[str, Callable[[Part, ReadOptions], Iterator[Piece]]] = {
     "parquet": parquet_format.pieces,
@@ -36,13 +46,16 @@ _PIECES: dict[str, Callable[[Part, ReadOptions], Iterator[Piece]]] = {
     "jsonl": jsonl_format.pieces,
     "text": text_format.pieces,
 }
+_log = logging.getLogger(__name__)
 
 
-class Kind(NamedTuple):
-    """The kind of item in a column, such as "text" or "number", and the file that showed it."""
+class _Task(NamedTuple):
+    """A piece to decode, with its file, that file's format, and the stored bytes that it stands for."""
 
-    name: str
-    file: str
+    piece: Piece
+    file: File
+    format: str
+    size: int
 
 
 def named_format(file: File, options: ReadOptions) -> str:
@@ -54,7 +67,7 @@ def named_format(file: File, options: ReadOptions) -> str:
     if format is None:
         raise InputError(
             f"The name {file.name!r} does not tell its format. Rename it, unpack it if it is an archive, "
-            f"or give the format with --input-format (format=): {', '.join(FORMATS)}."
+            f"or give the format with format=: {', '.join(FORMATS)}."
         )
     return format
 
@@ -65,7 +78,7 @@ def split_file(file: File, options: ReadOptions, part_bytes: int = PART_BYTES) -
     A compressed text file stays whole. So does CSV: only its start tells whether a line is inside quotes.
     """
     starts = []
-    if file.size > part_bytes:
+    if file.size > part_bytes and _is_read(file, options):
         with reading(file):
             format = _format(file, options)
             if format == "parquet":
@@ -82,24 +95,40 @@ def split_file(file: File, options: ReadOptions, part_bytes: int = PART_BYTES) -
 def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]:
     """The kind of each column that has a value, from reading until all have one: mostly one block.
 
-    This raises what `read_parts` would for those rows, and for a JSON field that no line has.
+    This raises what `read_parts` would for those rows, for files that do not go together, and for a JSON field that no
+    line has. It warns if the files have no rows, or none has an optional column.
     """
+    wanted = [file for file in files if _is_read(file, options)]
+    _require_one_sort(wanted, options)
     kinds: dict[str, Kind] = {}
-    for file in files:
-        for piece in _pieces(Part.whole(file, glance=True), options):
-            _check_kinds(_table(file, piece, options), file, piece, kinds)
-            if all(name in kinds for name in options.columns):
-                return {name: kinds[name] for name in options.columns}
-    for file in [file for file in files if file.size and named_format(file, options) == "jsonl"][:1]:
-        for name in options.columns:
-            if name not in kinds and (problem := jsonl_format.lacks_field(name, file, options)):
+    unseen, lacked, has_rows = set(options.needed), set(options.needed), False
+    for file in wanted:
+        for task in _tasks(Part.whole(file, glance=True), options):
+            rows, _ = _decode(task, options)
+            note_kinds(rows, task.format == "text", kinds, options)
+            absent = {name for name, column in rows.columns.items() if column.type == pa.null()}
+            unseen -= {name for name in unseen if first_value(rows.columns[name]) >= 0}
+            lacked, has_rows = lacked & absent, has_rows or rows.count > 0
+            if task.format != "jsonl":
+                unseen &= set(options.columns)  # Other formats say at once whether the condition's columns exist.
+            if not unseen or (task.format != "jsonl" and unseen <= absent):
+                break
+        if not unseen:
+            break
+    for file in [file for file in wanted if unseen and named_format(file, options) == "jsonl"][:1]:
+        for name in required_columns(file, options):
+            if name in unseen and (problem := jsonl_format.lacks_field(name, file, options)):
                 raise InputError(f"{problem} Choose from those.")
+    if not has_rows and any(not skips_partition(file.partition, options) for file in files):
+        _log.warning("There are no rows in %s.", repr(files[0].name) if len(files) == 1 else "any of the files")
+    for name in filter(options.is_optional, sorted(lacked & unseen) if has_rows else ()):
+        _log.warning("No file has a value in the optional column %r. Check its name.", name)
     return {name: kinds[name] for name in options.columns if name in kinds}
 
 
 def first_rows(file: File, options: ReadOptions) -> pa.Table | None:
-    """The first block of a file, or None if it has no rows."""
-    return next((_table(file, piece, options) for piece in _pieces(Part.whole(file), options)), None)
+    """The rows of a file's first block that meet the condition, or None if it has no block to read."""
+    return next((_decode(task, options)[1] for task in _tasks(Part.whole(file, glance=True), options)), None)
 
 
 def read_parts(
@@ -112,120 +141,105 @@ def read_parts(
     """The parts' rows in order, decoded on several threads, as tables that are never empty.
 
     A column must keep one kind: that in `kinds`, or else the first that it shows.
-    `on_progress` is given stored bytes as they are done, which add up to the parts' sizes.
+    `on_progress` is given stored bytes as they are done or skipped, which add up to the parts' sizes.
     """
     known = dict(kinds or {})
+    unread = 0  # Headers, footers and skipped files, which belong to no piece.
 
-    def decode(file: File, piece: Piece, size: int) -> tuple[pa.Table, File, Piece, int]:
-        return _table(file, piece, options), file, piece, size
-
-    def jobs() -> Iterator[Callable[[], tuple[pa.Table, File, Piece, int]]]:
+    def tasks() -> Iterator[_Task]:
+        nonlocal unread
         for part in parts:
-            done = part.start
-            for piece in _pieces(part, options):
-                position = min(max(piece.position, done), part.stop)
-                yield partial(decode, part.file, piece, position - done)
-                done = position
-            unread.append(part.stop - done)
+            unread += part.size
+            for task in _tasks(part, options):
+                unread -= task.size
+                yield task
+
+    def decode(together: list[_Task]) -> list[tuple[_Task, Rows, pa.Table]]:
+        return [(task, *_decode(task, options)) for task in together]
 
     def tables() -> Iterator[pa.Table]:
-        decoded = run_ahead(jobs(), min(pa.cpu_count(), _MOST_THREADS))
-        for file, results in groupby(decoded, key=lambda result: result[1]):
-            unseen = list(options.columns)
-            for table, _, piece, size in results:
+        jobs = (partial(decode, together) for together in _small_ones_together(tasks()))
+        decoded = chain.from_iterable(run_ahead(jobs, min(pa.cpu_count(), _MOST_THREADS)))
+        for (file, format), results in groupby(decoded, key=lambda result: (result[0].file, result[0].format)):
+            unseen = required_columns(file, options) if format == "jsonl" else ()
+            for task, rows, table in results:
+                unseen = tuple(name for name in unseen if rows.columns[name].null_count == rows.count)
+                note_kinds(rows, format == "text", known, options)
                 if table.num_rows:
-                    unseen = [name for name in unseen if table[name].null_count == table.num_rows]
-                    yield _check_kinds(table, file, piece, known)
-                on_progress(size)
+                    yield table
+                on_progress(task.size)
             _warn_of_absent_fields(unseen, file, options)
-        on_progress(sum(unread))
+        on_progress(unread)
 
-    unread: list[int] = []  # Headers and footers, which belong to no piece.
-    return _gathered(tables())
+    return (in_known_kinds(table, known) for table in _gathered(tables()))
 
 
-def _warn_of_absent_fields(names: list[str], file: File, options: ReadOptions) -> None:
+def warn_of_no_rows(options: ReadOptions) -> None:
+    """For whoever has read all the parts and found no row: say so, if a condition may be why."""
+    if options.condition is not None:
+        _log.warning("No row meets the condition %s.", shown(options.condition.sql)[1:-1].replace("\\'", "'"))
+
+
+def _is_read(file: File, options: ReadOptions) -> bool:
+    return file.size > 0 and not skips_partition(file.partition, options)
+
+
+def _require_one_sort(files: Sequence[File], options: ReadOptions) -> None:
+    """Refuse at once what the files' names show. Text that is saved as a table shows only when it is read."""
+    formats = [named_format(file, options) for file in files]
+    if "text" in formats and len(set(formats)) > 1:
+        table = next(file for file, format in zip(files, formats, strict=True) if format != "text")
+        text = files[formats.index("text")]
+        with reading(text):
+            if not _is_table(text, options):
+                raise lines_among_tables(text.name, table.name)
+
+
+def _warn_of_absent_fields(names: Sequence[str], file: File, options: ReadOptions) -> None:
     """A JSON field may be rare, so a file without it is no error. But it may also have been renamed."""
     for name in names:
-        if named_format(file, options) == "jsonl" and (problem := jsonl_format.lacks_field(name, file, options)):
-            logging.getLogger(__name__).warning("%s Its lines count as having no value there.", problem)
+        if problem := jsonl_format.lacks_field(name, file, options):
+            _log.warning("%s Its lines count as having no value there.", problem)
 
 
 def _format(file: File, options: ReadOptions) -> str:
     format = named_format(file, options)
-    # Spreadsheets save tables as .txt.
-    if format == "text" and options.format is None and csv_format.has_header(file, options):
-        return "tsv"
-    return format
+    return "tsv" if format == "text" and _is_table(file, options) else format
 
 
-def _pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
+def _is_table(file: File, options: ReadOptions) -> bool:
+    """Whether a file that is named as text is a table. Spreadsheets save those as .txt."""
+    return options.format is None and bool(options.delimiter or options.names or csv_format.has_header(file, options))
+
+
+def _tasks(part: Part, options: ReadOptions) -> Iterator[_Task]:
+    if not _is_read(part.file, options):
+        return
     with reading(part.file):
-        yield from _PIECES[_format(part.file, options)](part, options)
+        format, done = _format(part.file, options), part.start
+        for piece in _PIECES[format](part, options):
+            position = min(max(piece.position, done), part.stop)
+            yield _Task(piece, part.file, format, position - done)
+            done = position
 
 
-def _table(file: File, piece: Piece, options: ReadOptions) -> pa.Table:
-    """A piece's rows as the options ask for them."""
-    with reading(file):
-        decoded = piece.decode()
-    columns = {}
-    for name in options.columns:
-        try:
-            columns[name] = _convert(decoded[name], name, options, piece.knows_nulls)
-        except BadValue as bad:
-            raise bad.at(file.name, piece.place(bad.row), name) from None
-        except pa.ArrowException as error:
-            problem = f"cannot convert the {decoded[name].type} values from here on ({str(error)!r})."
-            raise BadValue(0, f"{problem} Check the column's name.").at(file.name, piece.place(0), name) from error
-    if options.path_column is not None:
-        path = os.fsencode(file.name).decode(errors="backslashreplace")
-        codes = np.zeros(decoded.num_rows, np.int32)
-        columns[options.path_column] = pa.DictionaryArray.from_arrays(codes, [path], safe=False)
-    return pa.table(columns)
+def _small_ones_together(tasks: Iterator[_Task]) -> Iterator[list[_Task]]:
+    """Handing a small piece to a thread costs more than decoding it. Only plain text is surely as small as stored."""
+    held = []
+    for task in tasks:
+        held.append(task)
+        is_small = task.file.size < _SMALL_TEXT_BYTES and task.format != "parquet" and not task.file.compression
+        if not is_small or len(held) == _MOST_PIECES_TOGETHER:
+            yield held
+            held = []
+    if held:
+        yield held
 
 
-def _convert(column: pa.ChunkedArray, name: str, options: ReadOptions, knows_nulls: bool) -> pa.Array:
-    values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    is_text = kind_of(values.type) == TEXT
-    if is_text and options.nulls and not knows_nulls:
-        values = without(values, list(options.nulls))
-    if name not in options.converted:
-        return values
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    if is_text:
-        values = values.cast(pa.string())
-    if name == options.time:
-        times = to_instants(values, options.timezone, options.time_format)
-        if options.time_required and times.null_count:
-            row = pc.index(times.is_null(), True).as_py()
-            raise BadValue(row, "there is no time, so the row belongs to no period. Give it one, or remove it.")
-        return times
-    if name == options.weight:
-        return to_weights(values)
-    return to_quantities(values) if name in options.numbers else to_ids(values)
-
-
-def _check_kinds(table: pa.Table, file: File, piece: Piece, kinds: dict[str, Kind]) -> pa.Table:
-    """Adds the table's kinds to `kinds` and refuses any that differ. Missing values have no kind."""
-    for i, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        kind = kind_of(column.type)
-        if name in kinds and kinds[name].name == kind:
-            continue
-        row = pc.index(column.is_null(nan_is_null=True), False).as_py()
-        if row < 0:
-            if name in kinds:
-                table = table.set_column(i, name, pa.nulls(len(column)))
-        elif (first := kinds.setdefault(name, Kind(kind, file.name))).name != kind:
-            remedy = (
-                "If all are whole numbers, name the column in --int (integers=)."
-                if {kind, first.name} == {TEXT, NUMBER}
-                else "Store the column in one type."
-            )
-            where = "further up" if first.file == file.name else f"in {first.file!r}"
-            problem = f"it holds {kind} values here but {first.name} values {where}, so one id could count twice."
-            raise BadValue(row, f"{problem} {remedy}").at(file.name, piece.place(row), name)
-    return table
+def _decode(task: _Task, options: ReadOptions) -> tuple[Rows, pa.Table]:
+    with reading(task.file):
+        rows = rows_of(task.piece.decode(), task.file, task.piece, options)
+        return rows, table_of(rows, options)
 
 
 def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

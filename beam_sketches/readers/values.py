@@ -1,38 +1,20 @@
 """What the conversions of columns share."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_sketches.errors import shown
-from beam_sketches.items import kinds
+from beam_sketches.readers import arrays
 from beam_sketches.readers.errors import BadValue
 
 T = TypeVar("T")
 
 
-def kind_of(type: pa.DataType) -> str:
-    """The kind of item in a column. Values of two kinds are never the same item."""
-    if pa.types.is_dictionary(type):
-        return kind_of(type.value_type)
-    if type in (pa.string(), pa.large_string(), pa.string_view()):
-        return kinds.TEXT
-    if type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(type):
-        return kinds.TEXT
-    if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type):
-        return kinds.NUMBER
-    if pa.types.is_boolean(type):
-        return kinds.NUMBER
-    if pa.types.is_timestamp(type):
-        return kinds.INSTANT if type.tz else kinds.DATETIME
-    if pa.types.is_date(type):
-        return kinds.DATE
-    return kinds.UUID if type == pa.uuid() else str(type).partition("[")[0]
-
-
-def without(values: pa.Array, texts: list[str]) -> pa.Array:
+def without(values: pa.Array, texts: Sequence[str]) -> pa.Array:
     """A column of text in which these texts are missing."""
     if pa.types.is_dictionary(values.type):
         # The texts leave the dictionary's rows, not the dictionary.
@@ -40,7 +22,7 @@ def without(values: pa.Array, texts: list[str]) -> pa.Array:
         return pa.DictionaryArray.from_arrays(_without(values.indices, codes), values.dictionary, safe=False)
     if values.type in (pa.string_view(), pa.binary_view()) or pa.types.is_fixed_size_binary(values.type):
         values = values.cast(pa.large_binary())
-    unwanted = pa.array(texts, values.type)
+    unwanted = arrays.from_texts(texts).cast(values.type)
     # Comparing lengths is several times cheaper than hashing, and for ids it mostly settles the matter.
     lengths = pc.binary_length(values)
     if not any(pc.equal(lengths, length).true_count for length in pc.binary_length(unwanted)):
@@ -50,12 +32,31 @@ def without(values: pa.Array, texts: list[str]) -> pa.Array:
 
 def _without(values: pa.Array, unwanted: pa.Array) -> pa.Array:
     found = pc.is_in(values, unwanted)
-    return pc.if_else(found, pa.scalar(None, values.type), values) if found.true_count else values
+    return pc.if_else(found, arrays.scalar(None, values.type), values) if found.true_count else values
 
 
 def trimmed(values: pa.Array) -> pa.Array:
     """Text without the spaces around it, and missing where nothing else is left."""
     return without(pc.ascii_trim_whitespace(values), [""])
+
+
+def by_dictionary(column: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """A conversion of each row. It is made only once for each value of a dictionary, whose text is never repeated."""
+    if not pa.types.is_dictionary(column.type):
+        return convert(column)
+    if len(column.dictionary) <= len(column):
+        with contextlib.suppress(BadValue):
+            return convert(column.dictionary).take(column.indices)
+    # A dictionary may have values that no row has. Those that are used come in the order of their first rows.
+    used = column.indices.dictionary_encode()
+    try:
+        return convert(column.dictionary.take(used.dictionary)).take(used.indices)
+    except BadValue as bad:
+        raise BadValue(max(_first_row_of(bad.row, used.indices), 0), str(bad), bad.column) from None
+
+
+def _first_row_of(code: int, codes: pa.Array) -> int:
+    return int(pc.index(codes, arrays.scalar(code, codes.type)).as_py())
 
 
 def convert_distinct(values: pa.Array, convert: Callable[[Any], T]) -> tuple[list[T], pa.Array]:
@@ -69,5 +70,5 @@ def convert_distinct(values: pa.Array, convert: Callable[[Any], T]) -> tuple[lis
         try:
             converted.append(convert(value))
         except ValueError as error:
-            raise BadValue(pc.index(coded.indices, code).as_py(), f"{shown(value)} {error}") from None
+            raise BadValue(_first_row_of(code, coded.indices), f"{shown(value)} {error}") from None
     return converted, coded.indices

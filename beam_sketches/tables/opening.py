@@ -14,9 +14,9 @@ from beam_sketches.count_min.families import Family
 from beam_sketches.errors import IncompatibleSketches, InputError, SketchError
 from beam_sketches.files import File, reading
 from beam_sketches.items import kinds
+from beam_sketches.items.arrow import kind_of
 from beam_sketches.readers import parquet_format
 from beam_sketches.readers.names import same_names
-from beam_sketches.readers.values import kind_of
 from beam_sketches.tables import format as table_format
 from beam_sketches.tables.format import Contents, Shard
 

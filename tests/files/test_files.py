@@ -52,3 +52,35 @@ def test_any_beam_file_system_will_do(read):
     BUCKET["bucket://b/logs/_SUCCESS"] = b""
     assert read("bucket://b/logs", "id", part_bytes=16) == ["p", "q", "c", "j", "j", "j"]
     assert read("bucket://b/logs/*.jsonl", "id") == ["j", "j", "j"]
+
+
+TREE = ["a.csv", "report [1].csv", "report 1.csv", "x/b.csv", "x/y/c.csv", "x/y/d.txt", "x/_t/e.csv", "_d=1/f.csv"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "d",
+        "d/",
+        "d/*",
+        "d/*/",
+        "d/**",
+        "d/**/*.csv",
+        "d/*/*.csv",
+        "d/x/_*/*",
+        "d/report [1].csv",
+        "d/r*[0-9].csv",
+        "d/?",
+    ],
+)
+def test_a_pattern_names_the_same_files_on_disk_and_in_a_bucket(write, pattern):
+    for name in TREE:
+        BUCKET[f"bucket://same/{write(f'd/{name}', 'x')}"] = b"x"
+    BUCKET["bucket://same/d2/a.csv"] = b"x"
+    assert [name.removeprefix("bucket://same/") for name in names(f"bucket://same/{pattern}")] == names(pattern)
+
+
+def test_a_file_has_its_time_of_change_and_its_folders_values(write):
+    os.utime(write("_day=1/page=a%3Db/x=y.csv", ""), (5, 7.5))
+    [file] = match_files(".")
+    assert (file.modified, file.partition) == (7_500_000, (("_day", "1"), ("page", "a=b")))

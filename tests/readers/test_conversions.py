@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -91,7 +92,7 @@ def test_a_named_utc_is_not_taken_for_local_time(column):
 
 @pytest.mark.parametrize("values", [pa.array([b"\xff"]), pa.array([2**31 - 1], pa.date32())])
 def test_a_column_that_cannot_be_times_is_refused(column, values):
-    with pytest.raises(InputError, match="row 1, column 'v': cannot convert"):
+    with pytest.raises(InputError, match=r"row 1, column 'v': (cannot convert|\S+ is outside the years)"):
         column(values, time="v")
 
 
@@ -139,3 +140,50 @@ def test_a_doubtful_time_is_refused_with_the_remedy(column, cells, format, probl
 def test_a_wrong_option_is_refused_by_its_value(option):
     with pytest.raises(InputError, match=repr(*option.values())):
         ReadOptions("v", **option)
+
+
+@pytest.mark.parametrize("values", [pa.array([1.0, 2.0**53]), pa.array([1.0, 2.0**24], pa.float32())])
+def test_an_id_in_a_float_that_has_lost_digits_is_refused(column, values):
+    with pytest.raises(InputError, match=r"row 2, column 'v'.*too large to keep every digit"):
+        column(values, integers="v")
+    assert column(pa.array([2.0**53 - 1]), integers="v") == [2**53 - 1]
+
+
+@pytest.mark.parametrize("first", ["1", "1.0", '"1"', str(2**60)])
+def test_such_a_float_is_refused_in_json_too(read, write, first):
+    with pytest.raises(InputError, match=r"line 2, column 'v'.*too large to keep every digit"):
+        read(write("a.jsonl", f'{{"v": {first}}}\n{{"v": 9007199254740993.0}}\n'), "v", integers="v")
+
+
+@pytest.mark.parametrize("values", [["45352", "", "45352.33333"], pa.array([45352, None, 45352.33333])])
+def test_a_spreadsheets_day_numbers(column, values):
+    paris = ZoneInfo("Europe/Paris")
+    expected = [datetime(2024, 3, 1, tzinfo=paris), None, datetime(2024, 3, 1, 8, tzinfo=paris)]
+    assert column(values, time="v", time_format="excel", timezone=paris.key) == expected
+    with pytest.raises(InputError, match=r"is a number.*time_format=.*excel.*%Y%m%d"):
+        column(values, time="v")
+
+
+@pytest.mark.parametrize("values", [["20260301"], pa.array([20260301]), pa.array([20260301.0])])
+def test_a_number_that_spells_a_date(column, values):
+    assert column(values, time="v", time_format="%Y%m%d") == [datetime(2026, 3, 1, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize("values", [["2050-07-01 12:00"], ["1 Jul 2050 12:00"], pa.array([datetime(2050, 7, 1, 12)])])
+def test_summer_time_goes_on_after_2037(column, values):
+    assert column(values, time="v", timezone="Europe/Paris") == [datetime(2050, 7, 1, 10, tzinfo=UTC)]
+
+
+def test_weights_may_be_negative_or_fractional_if_the_sketch_takes_that(column):
+    both = {"weight": "v", "negative_weights": True, "fractional_weights": True}
+    assert column(["22.96", "-1", ""], **both) == [Decimal("22.96"), -1, None]
+    assert column([" +1e-2", "0.1234567890123456789"], **both) == [Decimal("0.01"), Decimal("0.123456789012345679")]
+    assert column(pa.array([0.5]), **both) == [0.5]
+    for cell, options in ("1,5", both), ("-0.5", {"weight": "v", "fractional_weights": True}), ("-1", {"weight": "v"}):
+        with pytest.raises(InputError, match="line 3, column 'v'"):
+            column(["1", cell], **options)
+
+
+def test_a_bad_value_in_a_dictionary_is_refused_with_its_first_row(column):
+    with pytest.raises(InputError, match="row 41, column 'v': 'x' is not a whole number"):
+        column(pa.array(["1", "2"] * 20 + ["x", "1", "x"]), integers="v")

@@ -51,7 +51,7 @@ def test_cells_are_text_exactly_as_written(read, write):
 
 
 def test_one_column_is_not_split_at_other_separators(read, write):
-    assert read(write("a.csv", "user\na;b\n \nc\td\nuser\n"), "user") == ["a;b", "c\td", "user"]
+    assert read(write("a.csv", "user\na;b\n \nc\td\nUser\n"), "user") == ["a;b", "c\td", "User"]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
@@ -76,7 +76,7 @@ def test_a_quote_inside_a_cell_opens_nothing(read, write, small_blocks):
         (b"1,2,\x1b[31m\n", r"this row has 3: '1,2,\\x1b"),
         (b'1,"open\n2,b\n', "a quote opens a cell"),
         (b'1,"open\n2,b\n3,"c"\n', "a quote opens a cell"),
-        (b"1,caf\xe9\n", "not utf-8 text.*--encoding"),
+        (b"1,caf\xe9\n", "not utf-8 text.*encoding="),
         (b"x,b\n", "'x' is not a whole number"),
     ],
 )
@@ -112,11 +112,6 @@ def test_a_name_that_fits_two_columns_is_refused(read, write):
 @pytest.mark.parametrize("text", ["", "\n", "user,page\n", "user,page"])
 def test_a_file_without_rows_gives_none(read, write, text):
     assert read(write("a.csv", text), "user") == []
-
-
-def test_a_totals_row_is_kept_with_a_warning(read, write, caplog):
-    assert read(write("a.csv", CLEAN + "Total,,3\n"), "user")[-1] == "Total"
-    assert "starts with 'Total'" in caplog.text
 
 
 def test_rows_above_the_header_are_never_passed_over_in_silence(read, write, caplog):

@@ -35,7 +35,7 @@ def test_a_lone_surrogate_is_an_item(read, write):
 @pytest.mark.parametrize("before", [1, 2, 3, 4, 5, 300])
 def test_numbers_mixed_with_text_are_refused_with_the_line(read, write, small_blocks, before):
     name = write("a.jsonl", "\n" + lines([7] * before + ["7"]))
-    with pytest.raises(InputError, match=rf"'a\.jsonl', line {before + 2},.*count twice.*--int"):
+    with pytest.raises(InputError, match=rf"'a\.jsonl', line {before + 2},.*count twice.*integers="):
         read(name, "id")
     assert read(name, "id", integers="id") == [7] * (before + 1)
 

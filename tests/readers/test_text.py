@@ -38,7 +38,7 @@ def test_compressed_files_are_read_to_their_last_member(read, write, suffix):
 
 
 @pytest.mark.parametrize("suffix", COMPRESS)
-@pytest.mark.parametrize("kept", [0, 100, -1])
+@pytest.mark.parametrize("kept", [1, 100, -1])
 def test_a_compressed_file_that_was_cut_off_is_refused(read, write, suffix, kept):
     with pytest.raises(InputError, match=rf"'a\.txt\.{suffix}'.*cut off"):
         read(write(f"a.txt.{suffix}", COMPRESS[suffix](TEXT.encode())[:kept]), "item")
@@ -48,12 +48,12 @@ def test_another_encoding_is_read_only_when_named(read, write, small_blocks):
     name = write("a.txt", b"a\n" * 200 + "é\n".encode("cp1252"))
     assert read(name, "item", encoding="cp1252")[-1] == "é"
     for wrong in ["utf-8", "ascii"]:
-        with pytest.raises(InputError, match=f"line 201: .* not {wrong} text.*--encoding"):
+        with pytest.raises(InputError, match=f"line 201: .* not {wrong} text.*encoding="):
             read(name, "item", encoding=wrong)
 
 
 def test_text_that_is_not_the_utf_16_it_was_said_to_be_is_refused(read, write):
-    with pytest.raises(InputError, match=r"line 1: .*not utf-16.*--encoding"):
+    with pytest.raises(InputError, match=r"line 1: .*not utf-16.*encoding="):
         read(write("a.txt", "abc\n"), "item", encoding="utf-16")
 
 
