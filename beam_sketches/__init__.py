@@ -16,12 +16,13 @@ from beam_sketches.errors import CorruptSketch, IncompatibleSketches, SketchErro
 from beam_sketches.estimate import Estimate
 
 if TYPE_CHECKING:
+    from beam_sketches.core.sketch import from_bytes
     from beam_sketches.count_min.sketch import CountMinSketch
     from beam_sketches.count_min.spec import CountMin
     from beam_sketches.items.columns import Columns
     from beam_sketches.kmv.sketch import KmvSketch
     from beam_sketches.kmv.spec import Kmv
-    from beam_sketches.stored import from_bytes
+    from beam_sketches.tables.table import SketchTable
     from beam_sketches.top_items.sketch import TopItemsSketch
     from beam_sketches.top_items.spec import TopItems
 
@@ -35,6 +36,7 @@ __all__ = [
     "Kmv",
     "KmvSketch",
     "SketchError",
+    "SketchTable",
     "TopItems",
     "TopItemsSketch",
     "from_bytes",
@@ -47,9 +49,10 @@ _MODULES = {
     "CountMinSketch": "count_min.sketch",
     "Kmv": "kmv.spec",
     "KmvSketch": "kmv.sketch",
+    "SketchTable": "tables.table",
     "TopItems": "top_items.spec",
     "TopItemsSketch": "top_items.sketch",
-    "from_bytes": "stored",
+    "from_bytes": "core.sketch",
 }
 
 if not TYPE_CHECKING:

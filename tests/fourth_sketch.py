@@ -1,71 +1,77 @@
-"""The smallest sketch that could be added: which of 64 buckets have seen an item."""
+"""The smallest sketch that could be added: which of some buckets have seen an item."""
 
 import copy
 import dataclasses
+import struct
 
 import numpy as np
 
-from beam_sketches.core.contract import Sketch, Spec, State
-from beam_sketches.items import kinds as item_kinds
+from beam_sketches import CorruptSketch, registry
+from beam_sketches.core.algorithm import Algorithm
+from beam_sketches.core.sketch import UNKNOWN_KINDS, Sketch
+from beam_sketches.core.spec import Spec
+from beam_sketches.core.state import State
+
+MAGIC = b"BUCK"
+FORMAT = struct.Struct("<4sBQ")
 
 
-def bits_of(hashes):
-    return int(np.bitwise_or.reduce(np.uint64(1) << (hashes % 64)))
+@dataclasses.dataclass(frozen=True)
+class Buckets(Spec):
+    count: int = 64
+
+    type_name = "buckets"
 
 
 class BucketsSketch(Sketch):
+    type_name = "buckets"
+    held_weight = 0
     nbytes = 8
 
-    def __init__(self, bits, kinds):
-        self.bits, self._kinds, self._total = bits, kinds, 0
+    def __init__(self, count, bits, kinds):
+        self.count, self.bits, self.kind_labels = count, bits, kinds
+
+    @property
+    def spec(self):
+        return Buckets(self.count)
 
     def to_bytes(self):
-        return self.bits.to_bytes(8)
-
-    def context(self):
-        return item_kinds.encode(self._kinds)
-
-    @classmethod
-    def with_context(cls, context, data):
-        return cls(int.from_bytes(data), item_kinds.decode(context))
-
-    def maker(self):
-        return Buckets()
-
-    def _identity(self):
-        return (self.bits,)
+        return FORMAT.pack(MAGIC, self.count, self.bits)
 
 
 class BucketsState(State):
     nbytes = 8
-    bits = 0
+
+    def __init__(self, count):
+        self.count, self.bits = count, 0
 
     def add(self, batches):
         for batch in batches:
-            self.bits |= bits_of(batch.hashes)
+            self.bits |= int(np.bitwise_or.reduce(np.uint64(1) << (batch.hashes % self.count)))
 
     def merge(self, sketch):
         self.bits |= sketch.bits
 
     def result(self, kinds, total):
-        return BucketsSketch(self.bits, kinds)
+        return BucketsSketch(self.count, self.bits, kinds)
 
     def copy(self):
         return copy.copy(self)
 
 
-@dataclasses.dataclass(frozen=True)
-class Buckets(Spec):
+class BucketsAlgorithm(Algorithm):
+    spec_type = Buckets
     sketch_type = BucketsSketch
-    takes_weights = False
-    item_seed = 9001
-    exact_limit = 64
-
-    def exact(self, hashes, weights, values, kinds, total):
-        return BucketsSketch(bits_of(hashes), kinds)
+    ignores_repeats = True
 
     def new_state(self):
-        return BucketsState()
+        return BucketsState(self.spec.count)
 
-    def require_match(self, sketch):
-        """It has no sizes that could differ."""
+    @classmethod
+    def from_bytes(cls, data, family):
+        if len(data) != FORMAT.size:
+            raise CorruptSketch(f"truncated or extended sketch: {len(data)} bytes, where it needs {FORMAT.size}")
+        return BucketsSketch(*FORMAT.unpack(data)[1:], UNKNOWN_KINDS)
+
+
+registry.register(registry.SketchType("buckets", 200, MAGIC, f"{__name__}:BucketsAlgorithm"))

@@ -12,7 +12,7 @@ from beam_sketches.cli.lookups import readings
 from beam_sketches.cli.request import Request
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import literals
-from beam_sketches.tables.format import Contents
+from beam_sketches.tables.contents import Contents
 from beam_sketches.top_items.sketch import TopItemsSketch
 
 

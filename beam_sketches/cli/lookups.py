@@ -14,7 +14,7 @@ import numpy as np
 
 from beam_sketches.errors import SketchError
 from beam_sketches.items import kinds
-from beam_sketches.tables.format import Contents
+from beam_sketches.tables.contents import Contents
 
 
 def readings(text: str, contents: Contents) -> list[Any]:

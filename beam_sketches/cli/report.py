@@ -16,7 +16,7 @@ from beam_sketches.cli.text import spelled
 from beam_sketches.errors import SketchError
 from beam_sketches.io import match_files
 from beam_sketches.items.values import UTC_EPOCH
-from beam_sketches.tables.format import Contents
+from beam_sketches.tables.contents import Contents
 
 MOST_PAIRS = 1_000_000
 

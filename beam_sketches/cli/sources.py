@@ -20,8 +20,8 @@ from beam_sketches.items import kinds
 from beam_sketches.periods.period import Period
 from beam_sketches.readers.names import same_names
 from beam_sketches.readers.reading import first_rows, named_format
-from beam_sketches.tables.format import Contents
-from beam_sketches.tables.opening import describe_count, is_sketch_table
+from beam_sketches.tables.contents import Contents
+from beam_sketches.tables.opening import is_sketch_table
 from beam_sketches.transforms import SketchGlobally, SketchPerKey
 from beam_sketches.transforms.calendar import windows_of
 
@@ -88,7 +88,7 @@ def _stored(request: Request, by: tuple[str, ...]) -> Source:
     specs.require_fit(request, stored.spec)
     asked = [*(request.item or stored.item), request.weight or stored.weight or ""]
     if stored.item and not same_names(asked, [*stored.item, stored.weight or ""]):
-        raise SketchError(f"The table counts {describe_count(stored)} and nothing else. Leave out --item and --weight.")
+        raise SketchError(f"The table counts {stored.counted} and nothing else. Leave out --item and --weight.")
     contents = Contents(stored.spec, _names(by), stored.item, stored.weight, stored.period, stored.kinds)
     return Source(contents, lambda pipeline: pipeline | read)
 
@@ -156,7 +156,7 @@ def _load(table: Any, spec: Any, column: str, by: Sequence[str], time: str | Non
     starts = [None] * len(table) if time is None else table[time].cast(pa.int64()).to_pylist()
     for start, path, data, *key in zip(starts, *(table[n].to_pylist() for n in (_PATH, column, *by)), strict=True):
         try:
-            pair = tuple(key), spec.merge([]) if data is None else spec.accept(data)
+            pair = tuple(key), spec.merge([]) if data is None else spec.algorithm.accept(data)
         except (SketchError, TypeError) as error:
             raise InputError(
                 f"{path!r}, column {column!r}: {error}. --sketches takes a binary Parquet column of Theta sketches, "

@@ -5,7 +5,7 @@ import math
 from typing import Any, TypeVar
 
 from beam_sketches.cli.request import Request, flag
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.errors import SketchError
 from beam_sketches.kmv.spec import Kmv

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic
 
-from beam_sketches.core import small
+import numpy as np
+
+from beam_sketches import wire
+from beam_sketches.core.algorithm import Algorithm
+from beam_sketches.core.lists import NO_HASHES, Lists
+from beam_sketches.core.sketch import S
+from beam_sketches.core.state import State
 from beam_sketches.items import kinds
-from beam_sketches.items.batches import Batch, batches, make_batch
+from beam_sketches.items.batches import UNWEIGHTED, Batch, batches, make_batch
 from beam_sketches.items.columns import is_array
 from beam_sketches.items.values import PLAIN, check_item
 from beam_sketches.items.weights import one_weight, require_room
 
-if TYPE_CHECKING:
-    from beam_sketches.core.contract import Sketch, Spec, State
-
-S = TypeVar("S", bound="Sketch")
-
+_TINY = 256  # rows up to which listing them costs less than making a state
 BUFFER = 2048  # single items that wait to be hashed together
 # Waiting items are not yet in the total. A buffer of weights below _LIGHT cannot take a total that is
 # below _HEAVY_TOTAL past its limit; any other item is counted at once, so that its own call raises.
@@ -29,7 +32,8 @@ _ONE = 1
 class Accumulator(Generic[S]):
     """One worker's partial state. A call that raises leaves it as it was.
 
-    It starts as a reference to one small sketch, and makes its working state only when a second thing arrives.
+    Several threads may share one: their calls take turns. It starts as a reference to one small sketch, and makes
+    its working state only when a second thing arrives.
 
     >>> from beam_sketches import CountMin
     >>> accumulator = CountMin().accumulator()
@@ -41,18 +45,20 @@ class Accumulator(Generic[S]):
 
     __slots__ = (
         "_kinds",
+        "_lock",
         "_only",
         "_state",
         "_total",
         "_weights",
+        "algorithm",
         "buffer",
         "buffer_limit",
         "observer",
-        "spec",
     )
 
-    def __init__(self, spec: Spec[S], observer: Callable[[int, int], None] | None = None) -> None:
-        self.spec = spec
+    def __init__(self, algorithm: Algorithm[S], observer: Callable[[int, int], None] | None = None) -> None:
+        self.algorithm = algorithm
+        self._lock = threading.RLock()
         self.observer = observer  # is told how many rows were counted and how many were missing
         self.buffer: list[Any] = []
         self.buffer_limit = BUFFER
@@ -62,6 +68,10 @@ class Accumulator(Generic[S]):
         self._kinds = kinds.NO_KINDS
         self._total = 0
 
+    @property
+    def spec(self) -> Any:
+        return self.algorithm.spec
+
     def add(self, item: Any, weight: Any = 1) -> None:
         """Add one item. An array is a batch of items, and takes an array of weights or one for all."""
         if type(item) not in PLAIN:
@@ -70,16 +80,21 @@ class Accumulator(Generic[S]):
                 return
             check_item(item)
         if weight is not _ONE:
-            self._require_weights()
+            self.algorithm.require_weights()
             if type(weight) is not int or not 0 <= weight < _LIGHT:
                 weight = one_weight(weight)
                 if weight is not None and weight >= _LIGHT:
                     self.update([item], [weight])
                     return
-            self._padded_weights().append(weight)
-        self.buffer.append(item)
-        if len(self.buffer) >= self.buffer_limit:
-            self.flush()
+        self._lock.acquire()  # `with` would add a fifth to the cost of this call
+        try:
+            if weight is not _ONE:
+                self._padded_weights().append(weight)
+            self.buffer.append(item)
+            if len(self.buffer) >= self.buffer_limit:
+                self.flush()
+        finally:
+            self._lock.release()
 
     def add_batch(self, items: Any, weight: Any = 1) -> None:
         """Add a list or an array of items, with a list or an array of weights, or one weight for all."""
@@ -89,64 +104,66 @@ class Accumulator(Generic[S]):
     def update(self, items: Any, weights: Any = None) -> None:
         """Add an iterable or an array of items, with a weight for each if `weights` is given."""
         if weights is not None:
-            self._require_weights()
-        self.flush()
-        self._take_all_or_none(batches(items, weights, self.spec.item_seed, self.spec.keeps_values))
+            self.algorithm.require_weights()
+        with self._lock:
+            self.flush()
+            self._take_all_or_none(batches(items, weights, self.algorithm.item_seed, self.algorithm.keeps_values))
 
     def merge(self, sketch: S | bytes) -> None:
         """Add all that went into a sketch, given as it is or as bytes."""
-        accepted = self.spec.accept(sketch)
-        self.flush()
-        kinds.require_common(self._kinds, accepted._kinds)
-        self.absorb(accepted)
+        accepted = self.algorithm.accept(sketch)
+        with self._lock:
+            self.flush()
+            kinds.require_common(self._kinds, accepted.kind_labels)
+            self.absorb(accepted)
 
     def result(self) -> S:
         """The sketch of everything so far. Adding may go on, and does not change it."""
-        if self.buffer:
-            self.flush()
-        if self._state is not None:
-            return self._state.result(self._kinds, self._total)
-        return small.empty(self.spec) if self._only is None else self._only
+        with self._lock:
+            if self.buffer:
+                self.flush()
+            if self._state is not None:
+                return self._state.result(self._kinds, self._total)
+            return self._empty() if self._only is None else self._only
 
     def absorb(self, sketch: S) -> None:
         """Merge a part of the same stream: a sketch that is known to fit, whatever its kinds."""
-        if self.buffer:
-            self.flush()
-        if sketch._total:
-            require_room(self._total + sketch._total)
-        if self._state is not None:
-            self._state.merge(sketch)
-        elif self._only is None and ((maker := sketch.maker()) is self.spec or maker == self.spec):
-            self._only = sketch
-        else:
-            self._open().merge(sketch)
-        self._note(sketch._kinds, sketch._total)
+        with self._lock:
+            if self.buffer:
+                self.flush()
+            if sketch.held_weight:
+                require_room(self._total + sketch.held_weight)
+            if self._state is not None:
+                self._state.merge(sketch)
+            elif self._only is None and ((spec := sketch.spec) is self.algorithm.spec or spec == self.algorithm.spec):
+                self._only = sketch
+            else:
+                self._open().merge(sketch)
+            self._note(sketch.kind_labels, sketch.held_weight)
 
     def absorb_all(self, sketches: list[S], their_kinds: Iterable[kinds.Kinds]) -> None:
+        """`absorb` for several sketches, in an accumulator that no other thread has."""
         if len(sketches) == 1:
             self.absorb(sketches[0])
             return
         self.flush()
-        total = sum(sketch._total for sketch in sketches) if self.spec.takes_weights else 0
+        total = sum(sketch.held_weight for sketch in sketches) if self.algorithm.takes_weights else 0
         require_room(self._total + total)
         self._open().merge_all(sketches)
         self._note(kinds.NO_KINDS.union(*their_kinds), total)
 
-    def take(self, batch: Batch) -> None:
-        """Add rows that are hashed already."""
-        self._take_all_or_none(iter([batch]))
-
     def flush(self) -> None:
         """Hash the items that wait."""
-        if self.buffer:
-            weights = self._weights and self._padded_weights()
-            try:
-                self.take(make_batch(self.buffer, weights, self.spec.item_seed))
-            except BaseException:
-                if self.buffer_limit == 0:  # the buffer holds only the item that was just refused
-                    self.buffer, self._weights = [], None
-                raise
-            self.buffer, self._weights = [], None
+        with self._lock:
+            if self.buffer:
+                weights = self._weights and self._padded_weights()
+                try:
+                    self._take_all_or_none(iter([make_batch(self.buffer, weights, self.algorithm.item_seed)]))
+                except BaseException:
+                    if self.buffer_limit == 0:  # the buffer holds only the item that was just refused
+                        self.buffer, self._weights = [], None
+                    raise
+                self.buffer, self._weights = [], None
 
     @property
     def nbytes(self) -> int:
@@ -155,8 +172,6 @@ class Accumulator(Generic[S]):
         return 512 + 64 * len(self.buffer) + (held.nbytes if held else 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from beam_sketches import wire
-
         return wire.unpack_accumulator, (wire.pack(self.result()),)
 
     def _take_all_or_none(self, stream: Iterator[Batch]) -> None:
@@ -169,7 +184,7 @@ class Accumulator(Generic[S]):
                 break
         else:
             require_room(total)
-            if self.spec.family_in_use is None:
+            if self.algorithm.family is None:
                 self._take(ahead, ())
                 return
         before = self._only, self._state and self._state.copy(), self._kinds, self._total, self.buffer_limit
@@ -183,8 +198,8 @@ class Accumulator(Generic[S]):
         if not ahead:
             return
         is_empty = self._only is None and self._state is None
-        if is_empty and len(ahead) == 1 and len(ahead[0].hashes) <= small.limit(self.spec):
-            self._only = small.sketch(self.spec, self._noted(ahead[0]))
+        if is_empty and len(ahead) == 1 and len(ahead[0].hashes) <= min(_TINY, self.algorithm.exact_limit):
+            self._only = self._listed(self._noted(ahead[0]))
         else:
             self._open().add(map(self._noted, itertools.chain(ahead, rest)))
 
@@ -205,7 +220,7 @@ class Accumulator(Generic[S]):
 
     def _open(self) -> State[S]:
         if self._state is None:
-            state = self.spec.new_state()
+            state = self.algorithm.new_state()
             if self._only is not None:
                 state.merge(self._only)
             self._only, self._state = None, state
@@ -217,6 +232,17 @@ class Accumulator(Generic[S]):
             weights += [1] * (len(self.buffer) - len(weights))
         return weights
 
-    def _require_weights(self) -> None:
-        if not self.spec.takes_weights:
-            raise TypeError(f"{type(self.spec).__name__} counts distinct items and takes no weights")
+    def _listed(self, batch: Batch) -> S:
+        """The sketch of a tiny batch."""
+        algorithm, hashes = self.algorithm, self.algorithm.rehash(batch.hashes)
+        rows = Lists(np.array([0, len(hashes)]), hashes, batch.weights)
+        _, distinct, sums = rows.smallest(len(hashes), with_sums=algorithm.takes_weights)
+        distinct.setflags(write=False)
+        sums.setflags(write=False)
+        values = batch.values(np.unique(hashes, return_index=True)[1]) if algorithm.keeps_values else ()
+        return algorithm.exact(distinct, sums, values, frozenset(batch.kinds), batch.total)
+
+    def _empty(self) -> S:
+        if self.algorithm.exact_limit < 0:
+            return self.algorithm.new_state().result(kinds.NO_KINDS, 0)
+        return self.algorithm.exact(NO_HASHES, UNWEIGHTED, (), kinds.NO_KINDS, 0)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from beam_sketches.core.counters import CELL_TYPES
 from beam_sketches.errors import CorruptSketch
-from beam_sketches.jit.kernels import Cells
 
 VERSION = 1
-_HEAD = struct.Struct("<4sBI")
+HEAD = struct.Struct("<4sBI")
 _CHECKSUM = struct.Struct("<I")
-_CELL_TYPES = {size: np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
+_FIELD_TYPES = {"s": "S4", "B": "u1", "H": "<u2", "I": "<u4", "Q": "<u8"}
 
 
 def frame(magic: bytes, parts: Iterable[bytes], last: bytes | memoryview) -> bytes:
     """The last part may be large, and is copied just once."""
     body = b"".join(parts)
-    first = _HEAD.pack(magic, VERSION, _HEAD.size + len(body) + len(last) + _CHECKSUM.size) + body
+    first = HEAD.pack(magic, VERSION, HEAD.size + len(body) + len(last) + _CHECKSUM.size) + body
     return b"".join((first, last, _CHECKSUM.pack(zlib.crc32(last, zlib.crc32(first)))))
 
 
@@ -40,23 +40,23 @@ def require(condition: Any, complaint: str) -> None:
         raise inconsistent(complaint)
 
 
-def narrowest(counts: NDArray[Any], bound: int) -> Cells:
-    """The counts in the smallest unsigned type that holds them; `bound` is no less than any of them."""
-    largest = bound if bound < 2**8 else int(counts.max(initial=0))
-    return counts.astype(_CELL_TYPES[1 if largest < 2**8 else 2 if largest < 2**16 else 4 if largest < 2**32 else 8])
+def record_type(layout: struct.Struct, names: str) -> np.dtype[Any]:
+    """The NumPy type of the same fields, for reading and writing them in whole columns."""
+    codes = layout.format.lstrip("<").replace("4s", "s")
+    return np.dtype([(name, _FIELD_TYPES[code]) for name, code in zip(names.split(), codes, strict=True)])
 
 
 class Reader:
     """Reads the body of a frame from front to back, and never past its end."""
 
     def __init__(self, magic: bytes, data: bytes) -> None:
-        require_length(data, _HEAD.size + _CHECKSUM.size, at_least=True)
-        found, version, length = _HEAD.unpack_from(data)
+        require_length(data, HEAD.size + _CHECKSUM.size, at_least=True)
+        found, version, length = HEAD.unpack_from(data)
         require(found == magic and version > 0, f"it starts with {data[:5]!r}")
         if version > VERSION:
             raise CorruptSketch(f"the sketch has the newer format version {version}. Upgrade beam-sketches")
         require_length(data, length)
-        self._data, self._position, self._end = data, _HEAD.size, length - _CHECKSUM.size
+        self._data, self._position, self._end = data, HEAD.size, length - _CHECKSUM.size
         if zlib.crc32(memoryview(data)[: self._end]) != _CHECKSUM.unpack_from(data, self._end)[0]:
             raise CorruptSketch("damaged sketch: its checksum does not match its bytes")
 
@@ -68,8 +68,8 @@ class Reader:
 
     def numbers(self, count: int, size: int) -> NDArray[Any]:
         """Unsigned numbers of `size` bytes each, as a read-only view."""
-        require(size in _CELL_TYPES, "a counter is not of 1, 2, 4 or 8 bytes")
-        return np.frombuffer(self._data, _CELL_TYPES[size], count, self._skip(count * size))
+        require(size in CELL_TYPES, "a counter is not of 1, 2, 4 or 8 bytes")
+        return np.frombuffer(self._data, CELL_TYPES[size], count, self._skip(count * size))
 
     def finish(self) -> None:
         require(self._position == self._end, "its parts are shorter than its length")

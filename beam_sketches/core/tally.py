@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from beam_sketches.jit.kernels import Ints, OutCodes, OutInts, OutWords, Word, Words, kernel, u64
+from beam_sketches.jit.kernels import Ints, OutCodes, OutInts, OutWords, Word, Words, inline, kernel, u64
 
-_FREE = 2**32 - 1
+FREE = 2**32 - 1
 # Decides only where an entry lies in the table, never a result. Being secret, no input can crowd one slot.
-_SCATTER = secrets.randbits(63) | 1
+SCATTER = secrets.randbits(63) | 1
 
 
 class Tally:
@@ -40,7 +40,7 @@ class Tally:
                 size = min(self.limit + 1, max(4 * self.used, min(len(hashes), 8193)))
                 self.refill(self.keys, self.sums, self.rows, size)
             taken, self.used = _add(
-                hashes[done:], weights[done:], first_row + done, _SCATTER,
+                hashes[done:], weights[done:], first_row + done, SCATTER,
                 self._slots, self.keys, self.sums, self.rows, self.used,
             )  # fmt: skip
             done += taken
@@ -50,7 +50,7 @@ class Tally:
         """Hold just these entries, whose keys differ."""
         self._allocate(max(size, len(keys), len(self.keys)))
         if len(keys):
-            _, self.used = _add(keys, sums, 0, _SCATTER, self._slots, self.keys, self.sums, self.rows, 0)
+            _, self.used = _add(keys, sums, 0, SCATTER, self._slots, self.keys, self.sums, self.rows, 0)
             self.rows[: self.used] = rows
         else:
             self.used = 0
@@ -62,11 +62,11 @@ class Tally:
         self.keys = np.empty(size, np.uint64)
         self.sums = np.zeros(size, np.int64)
         self.rows = np.empty(size, np.int64)
-        self._slots = np.full(1 << (3 * size).bit_length(), _FREE, np.uint32)
+        self._slots = np.full(1 << (3 * size).bit_length(), FREE, np.uint32)
 
 
-@kernel
-def _add(
+@inline
+def add_rows(
     hashes: Words, weights: Ints, first_row: int, scatter: Word,
     slots: OutCodes, keys: OutWords, sums: OutInts, rows: OutInts, used: int,
 ) -> tuple[int, int]:  # fmt: skip
@@ -78,7 +78,9 @@ def _add(
     mask, free = u64(len(slots) - 1), u64(used)
     for i in range(len(hashes)):
         key = hashes[i]
-        keys[free], rows[free] = key, first_row + i
+        keys[free] = key
+        if len(rows):
+            rows[free] = first_row + i
         slot = ((key * scatter) >> u64(32)) & mask
         entry = min(u64(slots[slot]), free)
         while keys[entry] != key:
@@ -90,3 +92,11 @@ def _add(
         if free == u64(len(keys)):
             return i + 1, len(keys)
     return len(hashes), np.int64(free)  # type: ignore[return-value]
+
+
+@kernel
+def _add(
+    hashes: Words, weights: Ints, first_row: int, scatter: Word,
+    slots: OutCodes, keys: OutWords, sums: OutInts, rows: OutInts, used: int,
+) -> tuple[int, int]:  # fmt: skip
+    return add_rows(hashes, weights, first_row, scatter, slots, keys, sums, rows, used)

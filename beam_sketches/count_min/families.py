@@ -17,6 +17,7 @@ from beam_sketches.jit.kernels import Codes, OutCodes, Word, Words, kernel, u64
 # family(row_seed, hashes, width) -> columns
 Family: TypeAlias = Callable[[int, Words, int], Any]
 
+ITEM_SEED = 9001  # for every table: the row seeds are what makes tables independent
 _PROBES = np.array(split_mix(0, 128), np.uint64)
 
 

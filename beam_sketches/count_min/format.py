@@ -4,58 +4,61 @@ from __future__ import annotations
 
 import functools
 import struct
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from beam_sketches.core import framing
+from beam_sketches.core.counters import narrowest
 from beam_sketches.core.framing import require
 from beam_sketches.count_min.families import Family
+from beam_sketches.count_min.spec import CountMin
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.weights import MAX_TOTAL
 from beam_sketches.jit.kernels import Cells, Ints, Words, cell_kernel, kernel, u64
 
-if TYPE_CHECKING:
-    from beam_sketches.count_min.spec import CountMin
-
 MAGIC = b"BSCM"
-_SAMPLED, _CALLERS_FAMILY, _TABLE = 1, 2, 4
-_HEAD = struct.Struct("<BBBIIQI")  # flags, bytes a counter, depth, width, entries, total, bytes of kinds
+_SAMPLED, _CALLERS_FAMILY, TABLE = 1, 2, 4
+HEAD = struct.Struct("<BBBIIQI")  # flags, bytes a counter, depth, width, entries, total, bytes of kinds
 _NO_HASHES = np.empty(0, np.uint64)
 
 
-def write(spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> bytes:
-    flags = (spec.seed is None) * _SAMPLED | bool(spec.fingerprint) * _CALLERS_FAMILY | (hashes is None) * _TABLE
+@functools.lru_cache(256)
+def spec_fields(spec: CountMin) -> tuple[int, bytes]:
+    """The flags that a spec sets, and its seeds followed by the fingerprint of its family."""
     seeds = spec.row_seeds if spec.seed is None else (spec.seed,)
-    cells, labels = counts if hashes is None else framing.narrowest(counts, total), item_kinds.encode(kinds)
+    flags = (spec.seed is None) * _SAMPLED | bool(spec.fingerprint) * _CALLERS_FAMILY
+    return flags, struct.pack(f"<{len(seeds)}Q", *seeds) + spec.fingerprint
+
+
+def write(spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> bytes:
+    flags, seeds = spec_fields(spec)
+    flags |= (hashes is None) * TABLE
+    cells, labels = counts if hashes is None else narrowest(counts, total), item_kinds.encode(kinds)
     entries = _NO_HASHES if hashes is None else hashes
-    head = _HEAD.pack(flags, cells.itemsize, spec.depth, spec.width, len(entries), total, len(labels))
-    packed_seeds = struct.pack(f"<{len(seeds)}Q", *seeds)
-    return framing.frame(
-        MAGIC, (head, packed_seeds, spec.fingerprint, labels, entries.tobytes()), cells.view(np.uint8).data
-    )
+    head = HEAD.pack(flags, cells.itemsize, spec.depth, spec.width, len(entries), total, len(labels))
+    return framing.frame(MAGIC, (head, seeds, labels, entries.tobytes()), cells.view(np.uint8).data)
 
 
 def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, Ints | Cells, Kinds, int]:
     reader = framing.Reader(MAGIC, data)
-    flags, cell_size, depth, width, entries, total, labels_size = reader.fields(_HEAD)
-    require(flags < 2 * _TABLE and total <= MAX_TOTAL, "its flags or its total are out of range")
+    flags, cell_size, depth, width, entries, total, labels_size = reader.fields(HEAD)
+    require(flags < 2 * TABLE and total <= MAX_TOTAL, "its flags or its total are out of range")
     seeds = reader.raw(8 * depth if flags & _SAMPLED else 8)
     fingerprint = reader.raw(8) if flags & _CALLERS_FAMILY else b""
     kinds = item_kinds.decode(reader.raw(labels_size))
     hashes = reader.numbers(entries, 8).copy()  # the copy is aligned
-    counts = reader.numbers(width * depth if flags & _TABLE else entries, cell_size)
+    counts = reader.numbers(width * depth if flags & TABLE else entries, cell_size)
     reader.finish()
     # For a table, that is a copy, unless another writer took wider cells than it needed.
-    counts = framing.narrowest(counts, MAX_TOTAL) if flags & _TABLE else counts.astype(np.int64)
+    counts = narrowest(counts, MAX_TOTAL) if flags & TABLE else counts.astype(np.int64)
     counts.setflags(write=False)
 
     spec = _spec(width, depth, seeds, bool(flags & _SAMPLED))
     if fingerprint:
         spec = _with_family(spec, family, fingerprint)
-    if flags & _TABLE:
+    if flags & TABLE:
         require(not entries and total > spec.exact_limit, "it has a table where it should list its items")
         require(_rows_add_up(counts, width, total), "a row does not add up to its total")
         return spec, None, counts, kinds, total
@@ -70,8 +73,6 @@ def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, In
 
 @functools.lru_cache(256)
 def _spec(width: int, depth: int, seeds: bytes, sampled: bool) -> CountMin:
-    from beam_sketches.count_min.spec import CountMin
-
     words = struct.unpack(f"<{len(seeds) // 8}Q", seeds)
     try:
         return CountMin(width, depth, None, row_seeds=words) if sampled else CountMin(width, depth, words[0])

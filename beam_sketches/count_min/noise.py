@@ -2,13 +2,18 @@
 
 import math
 import statistics
+from typing import Any
+
+import numpy as np
 
 from beam_sketches.estimate import Estimate
 from beam_sketches.jit.kernels import Ints
 
 
-def offsets(sorted_counters: Ints, depth: int, confidence: float) -> tuple[int, int]:
+def offsets(sorted_counters: Ints, depth: int, confidence: float) -> tuple[Any, Any]:
     """What to take off the minimum for the estimate, and for the lower end of its interval.
+
+    The counters are those of one table, or of one table in each row.
 
     An item's noise in one row is distributed like a counter drawn at random (Ting, "Count-Min: Optimal
     Estimation and Tight Error Bounds using Empirical Error Distributions"). So the least of `depth` noises
@@ -16,16 +21,17 @@ def offsets(sorted_counters: Ints, depth: int, confidence: float) -> tuple[int, 
     """
 
     def rank(chance: float) -> float:
-        return float((1 - chance ** (1 / depth)) * len(sorted_counters))
+        return float((1 - chance ** (1 / depth)) * sorted_counters.shape[-1])
 
-    def counter(rank: float) -> int:
-        return int(sorted_counters[max(math.ceil(rank), 1) - 1])
+    def counter(rank: float) -> Any:
+        return sorted_counters[..., max(math.ceil(rank), 1) - 1]
 
     middle, high = rank(0.5), counter(rank(1 - confidence))
     # If the empty counters come within 4 standard errors of the median, most items may have no noise, and then
     # taking anything off only adds error.
     is_sparse = counter(middle - 4 * math.sqrt(middle)) == 0
-    return 0 if is_sparse else min(counter(middle), high), high
+    # A table is never known to be exact, so only an answer of 0 has an interval of one point.
+    return np.minimum(counter(middle), high) * ~is_sparse, np.maximum(high, 1)
 
 
 def join_estimate(ours: Ints, theirs: Ints, our_total: int, their_total: int, confidence: float) -> Estimate:

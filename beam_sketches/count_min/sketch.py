@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import functools
-import pickle
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from beam_sketches.core import checks
-from beam_sketches.core.contract import Sketch
+from beam_sketches.core.sketch import Sketch
 from beam_sketches.count_min import format as stored_format
 from beam_sketches.count_min import noise, table
-from beam_sketches.count_min.families import Family
+from beam_sketches.count_min.families import ITEM_SEED
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.batches import Batch, batches, make_batch
@@ -34,13 +32,14 @@ class CountMinSketch(Sketch):
     """
 
     __slots__ = ("_counts", "_hashes", "_sorted_counters", "_spec", "_table")
+    type_name = "count_min"
 
     def __init__(self, spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> None:
         self._spec = spec
         self._hashes = hashes  # sorted; None if `counts` is the table
         self._counts = counts  # a table is flat, and in the narrowest cells that hold it, as it is stored
-        self._kinds = kinds
-        self._total = total
+        self.kind_labels = kinds
+        self.held_weight = total
         self._sorted_counters: Ints | None = None
         self._table: Ints | None = None
 
@@ -51,7 +50,7 @@ class CountMinSketch(Sketch):
     @property
     def total(self) -> int:
         """The sum of all weights."""
-        return self._total
+        return self.held_weight
 
     @property
     def is_exact(self) -> bool:
@@ -68,20 +67,25 @@ class CountMinSketch(Sketch):
         return counters.reshape(self._spec.depth, -1)
 
     @property
+    def stored(self) -> tuple[Words | None, Ints | Cells]:
+        """The sorted hashes and their weights; or None and the flat table, in the cells in which it is stored."""
+        return self._hashes, self._counts
+
+    @property
     def nbytes(self) -> int:
         return self._counts.nbytes * (1 if self._hashes is None else 2)
 
     def query(self, item: Any) -> int:
         """The item's weight, or more: never less. A missing value gives 0."""
-        hashed = hash_one(item, self._spec.item_seed)
+        hashed = hash_one(item, ITEM_SEED)
         if hashed is None:
-            return int(self._query_batch(make_batch([item], None, self._spec.item_seed))[0])
-        item_kinds.require_askable(self._kinds, hashed[1])
+            return int(self._query_batch(make_batch([item], None, ITEM_SEED))[0])
+        item_kinds.require_askable(self.kind_labels, hashed[1])
         return self.query_hashes(np.array(hashed[:1], np.uint64)).item()
 
     def query_many(self, items: Any) -> Ints:
         """`query` for each of an iterable or an array of items."""
-        answers = [self._query_batch(batch) for batch in batches(items, None, self._spec.item_seed)]
+        answers = [self._query_batch(batch) for batch in batches(items, None, ITEM_SEED)]
         return answers[0] if len(answers) == 1 else np.concatenate([np.empty(0, np.int64), *answers])
 
     def estimate(self, item: Any, confidence: float = 0.95) -> Estimate:
@@ -95,18 +99,17 @@ class CountMinSketch(Sketch):
             return Estimate(minimum, minimum, minimum)
         if self._sorted_counters is None:
             self._sorted_counters = np.sort(self._counts.astype(np.int64))  # narrower types sort more slowly
-        usual, high = noise.offsets(self._sorted_counters, self._spec.depth, confidence)
-        # A table is never known to be exact, so only an answer of 0 has an interval of one point.
-        return Estimate(max(minimum - usual, 0), max(minimum - max(high, 1), 0), minimum)
+        usual, high = map(int, noise.offsets(self._sorted_counters, self._spec.depth, confidence))
+        return Estimate(max(minimum - usual, 0), max(minimum - high, 0), minimum)
 
     def join_size(self, other: CountMinSketch, confidence: float = 0.95) -> Estimate:
         """The sum over all items of our weight times theirs: the number of rows in a join on the item."""
         confidence = checks.fraction("confidence", confidence)
-        other = self._spec.accept(other)
-        item_kinds.require_common(self._kinds, other._kinds)
+        other = self._spec.algorithm.accept(other)
+        item_kinds.require_common(self.kind_labels, other.kind_labels)
         if self._hashes is None or other._hashes is None:
-            return noise.join_estimate(self.table, other.table, self._total, other._total, confidence)
-        size = noise.dot(self._counts, other.query_hashes(self._hashes), self._total * other._total)
+            return noise.join_estimate(self.table, other.table, self.held_weight, other.held_weight, confidence)
+        size = noise.dot(self._counts, other.query_hashes(self._hashes), self.held_weight * other.held_weight)
         return Estimate(size, size, size)
 
     def __add__(self, other: CountMinSketch) -> CountMinSketch:
@@ -120,42 +123,26 @@ class CountMinSketch(Sketch):
         return table.look_up(self._hashes, self._counts, hashes)
 
     def to_bytes(self) -> bytes:
-        return stored_format.write(self._spec, self._hashes, self._counts, self._kinds, self._total)
+        return stored_format.write(self._spec, self._hashes, self._counts, self.kind_labels, self.held_weight)
 
-    @classmethod
-    def read(cls, data: bytes, family: Family | None = None) -> Self:
-        return cls(*stored_format.read(data, family))
-
-    def context(self) -> bytes:
+    def extras(self) -> bytes:
         if self._spec.family is None:
             return b""
         import cloudpickle  # a family may be a lambda
 
         return bytes(cloudpickle.dumps(self._spec.family))
 
-    @classmethod
-    def with_context(cls, context: bytes, data: bytes) -> Self:
-        return cls.read(data, family_of(context))
-
-    def maker(self) -> CountMin:
-        return self._spec
-
     def __repr__(self) -> str:
-        return f"<CountMinSketch of total {self._total:,} in {self._spec.depth} x {self._spec.width}>"
+        return f"<CountMinSketch of total {self.held_weight:,} in {self._spec.depth} x {self._spec.width}>"
 
     def _identity(self) -> tuple[Any, ...]:
         return self._spec, None if self._hashes is None else self._hashes.tobytes(), self._counts.tobytes()
 
     def _query_batch(self, batch: Batch) -> Ints:
-        item_kinds.require_askable(self._kinds, frozenset(batch.kinds))
+        item_kinds.require_askable(self.kind_labels, frozenset(batch.kinds))
         answers = self.query_hashes(batch.hashes)
         if batch.kept is None:
             return answers
         with_missing = np.zeros(len(batch.kept), np.int64)
         with_missing[batch.kept] = answers
         return with_missing
-
-
-@functools.lru_cache(16)
-def family_of(context: bytes) -> Family | None:
-    return pickle.loads(context) if context else None

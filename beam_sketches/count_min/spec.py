@@ -4,29 +4,28 @@ import dataclasses
 import functools
 import math
 import secrets
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from beam_sketches.core import checks
-from beam_sketches.core.contract import Spec
 from beam_sketches.core.pairwise import split_mix
+from beam_sketches.core.spec import Spec
 from beam_sketches.count_min import families
 from beam_sketches.count_min.families import Family
-from beam_sketches.count_min.sketch import CountMinSketch
-from beam_sketches.count_min.state import CountMinState
-from beam_sketches.errors import IncompatibleSketches, SketchError
-from beam_sketches.items.kinds import Kinds
-from beam_sketches.jit.kernels import Codes, Ints, Words
+from beam_sketches.errors import SketchError
+from beam_sketches.jit.kernels import Codes, Words
+
+if TYPE_CHECKING:
+    from beam_sketches.count_min.sketch import CountMinSketch  # noqa: F401
 
 MAX_DEPTH = 64
 MAX_CELLS = 2**27  # 1 GiB a table
-ITEM_SEED = 9001  # for every table: the row seeds are what makes tables independent
 
 
 @dataclasses.dataclass(frozen=True)
-class CountMin(Spec[CountMinSketch]):
+class CountMin(Spec["CountMinSketch"]):
     """Counts how often each item came, in `depth` rows of `width` counters.
 
     An answer is never too low, and is too high by more than 2 / width of the total with chance 2^-depth at most.
@@ -42,7 +41,7 @@ class CountMin(Spec[CountMinSketch]):
     family: Family | None = dataclasses.field(default=None, kw_only=True, compare=False)
     fingerprint: bytes = dataclasses.field(default=b"", init=False)  # of the caller's family
 
-    sketch_type = CountMinSketch
+    type_name = "count_min"
 
     def __post_init__(self) -> None:
         width, depth = _checked_shape(self.width, self.depth)
@@ -54,6 +53,7 @@ class CountMin(Spec[CountMinSketch]):
             row_seeds = split_mix(seed, depth)
         if len(row_seeds) != depth or (self.row_seeds and tuple(self.row_seeds) != row_seeds):
             raise SketchError(f"row_seeds needs seed=None and one seed for each of the {depth} rows")
+        _require_function("family", self.family)
         fingerprint = b"" if self.family is None else families.fingerprint(self.family, row_seeds, width)
         vars(self).update(width=width, depth=depth, seed=seed, row_seeds=row_seeds, fingerprint=fingerprint)
 
@@ -82,6 +82,7 @@ class CountMin(Spec[CountMinSketch]):
         `family(row_seed, hashes, width)` gives the column of each item hash in a uint64 array.
         """
         width, depth = _checked_shape(width, depth)
+        _require_function("sample_seed", sample_seed)
         draw = sample_seed or functools.partial(secrets.randbits, 64)
         return cls(width, depth, None, row_seeds=tuple(draw() for _ in range(depth)), family=family)
 
@@ -97,40 +98,9 @@ class CountMin(Spec[CountMinSketch]):
         return np.concatenate([families.call(self.family, seed, hashes, self.width) for seed in self.row_seeds])
 
     @property
-    def family_in_use(self) -> Family | None:
-        return self.family
-
-    @property
-    def item_seed(self) -> int:
-        return ITEM_SEED
-
-    @property
     def exact_limit(self) -> int:
         """About where a list of hashes and weights, when stored, grows as large as a table of small counts."""
         return self.width * self.depth // 8
-
-    @property
-    def merged_at_a_time(self) -> int:
-        return 4 if self.width * self.depth <= 2**20 else 1
-
-    def exact(self, hashes: Words, weights: Ints, values: Sequence[Any], kinds: Kinds, total: int) -> CountMinSketch:
-        return CountMinSketch(self, hashes, weights, kinds, total)
-
-    def new_state(self) -> CountMinState:
-        return CountMinState(self)
-
-    def require_match(self, sketch: CountMinSketch) -> None:
-        self.require_equal(sketch.spec)
-
-    def require_equal(self, other: Self) -> None:
-        if other is self or other == self:
-            return
-        names = ("width", "depth", "seed", "row_seeds")
-        name = next((name for name in names if getattr(self, name) != getattr(other, name)), None)
-        difference = f"{name}: {getattr(self, name)} and {getattr(other, name)}" if name else "hash family"
-        if name == "seed" and None in (self.seed, other.seed):
-            difference = "row seeds: one has sampled seeds"
-        raise IncompatibleSketches(f"the Count-Min sketches differ in {difference}. Build both from one spec")
 
 
 def _checked_shape(width: int, depth: int) -> tuple[int, int]:
@@ -141,3 +111,11 @@ def _checked_shape(width: int, depth: int) -> tuple[int, int]:
     if width * depth > MAX_CELLS:
         raise SketchError(f"width x depth is {width * depth:,}, past the limit of {MAX_CELLS:,} cells")
     return width, depth
+
+
+def _require_function(name: str, function: Any) -> None:
+    if function is not None and not callable(function):
+        raise TypeError(
+            f"{name} must be a function, not the {type(function).__name__} {function!r}. "
+            "For a fixed seed, use CountMin(width, depth, seed)"
+        )

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
-from beam_sketches.core import framing
-from beam_sketches.core.contract import State
+from beam_sketches.core.counters import narrowest
+from beam_sketches.core.state import State
 from beam_sketches.core.tally import Tally
 from beam_sketches.count_min import table
 from beam_sketches.count_min.sketch import CountMinSketch
+from beam_sketches.count_min.spec import CountMin
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.jit.kernels import Ints, Words
-
-if TYPE_CHECKING:
-    from beam_sketches.count_min.spec import CountMin
 
 
 class CountMinState(State[CountMinSketch]):
@@ -40,13 +38,14 @@ class CountMinState(State[CountMinSketch]):
         table.add(self._spec, self._table(), hashes, weights)
 
     def merge(self, sketch: CountMinSketch) -> None:
-        if sketch._hashes is None:
-            table.add_cells(sketch._counts, self._table().ravel())
+        hashes, counts = sketch.stored
+        if hashes is None:
+            table.add_cells(counts, self._table().ravel())
         else:
-            self.add_hashes(sketch._hashes, sketch._counts)
+            self.add_hashes(hashes, counts)
 
     def merge_all(self, sketches: Sequence[CountMinSketch]) -> None:
-        tables = [sketch._counts for sketch in sketches if sketch._hashes is None]
+        tables = [sketch.stored[1] for sketch in sketches if not sketch.is_exact]
         if len(tables) == len(sketches) == 4 and len({cells.dtype for cells in tables}) == 1:
             table.add_four(*tables, self._table().ravel())  # type: ignore[call-arg]
         else:
@@ -57,7 +56,7 @@ class CountMinState(State[CountMinSketch]):
             order = self._counts.keys[: self._counts.used].argsort()
             hashes, counts = self._counts.keys[order], self._counts.sums[order]
         else:
-            hashes, counts = None, framing.narrowest(self._counts.ravel(), total)
+            hashes, counts = None, narrowest(self._counts.ravel(), total)
         counts.setflags(write=False)
         return CountMinSketch(self._spec, hashes, counts, kinds, total)
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from beam_sketches.core.lists import Lists
+from beam_sketches.count_min.spec import CountMin
 from beam_sketches.jit.kernels import Cells, Codes, Ints, OutInts, Words, cell_kernel, kernel
-
-if TYPE_CHECKING:
-    from beam_sketches.count_min.spec import CountMin
 
 _STEP = 8192  # hashes whose columns are worked out at once
 
@@ -22,9 +19,16 @@ def new_table(spec: CountMin, hashes: Words, weights: Ints) -> Ints:
 
 def add(spec: CountMin, table: Ints, hashes: Words, weights: Ints) -> None:
     """Add each weight (1 if there are none) to its counter in each row."""
-    for start in range(0, len(hashes), _STEP):
+    add_lists(spec, table.ravel(), Lists(np.array([0, len(hashes)]), hashes, weights))
+
+
+def add_lists(spec: CountMin, tables: Ints, lists: Lists) -> None:
+    """`add` for flat tables that lie end to end, each with its own list of rows."""
+    for start in range(0, len(lists.hashes), _STEP):
         rows = slice(start, start + _STEP)
-        _add_at(table.ravel(), spec.depth, spec.columns(hashes[rows]), weights[rows])
+        _add_at(
+            tables, spec.width, spec.depth, lists.bounds, start, spec.columns(lists.hashes[rows]), lists.weights[rows]
+        )
 
 
 def minimum(spec: CountMin, table: Cells, hashes: Words) -> Ints:
@@ -50,16 +54,20 @@ def add_four(a: Cells, b: Cells, c: Cells, d: Cells, table: OutInts) -> None:
 
 
 @kernel
-def _add_at(table: OutInts, depth: int, columns: Codes, weights: Ints) -> None:
+def _add_at(tables: OutInts, width: int, depth: int, bounds: Ints, first: int, columns: Codes, weights: Ints) -> None:
+    """`columns` and `weights` are those of the rows from `first` on."""
     size = len(columns) // depth
-    for row in range(depth):  # a row at a time stays in the cache
-        counters, places = table[row * (len(table) // depth) :], columns[row * size :]
-        if len(weights):
-            for i in range(size):
-                counters[places[i]] += weights[i]
-        else:
-            for i in range(size):
-                counters[places[i]] += 1
+    for group in range(len(bounds) - 1):
+        start, end = max(bounds[group] - first, 0), min(bounds[group + 1] - first, size)
+        for row in range(depth if start < end else 0):  # a row at a time stays in the cache
+            counters, places = tables[(group * depth + row) * width :], columns[row * size + start : row * size + end]
+            if len(weights):
+                amounts = weights[start:]
+                for i in range(len(places)):
+                    counters[places[i]] += amounts[i]
+            else:
+                for i in range(len(places)):
+                    counters[places[i]] += 1
 
 
 @cell_kernel

@@ -2,27 +2,23 @@
 
 import os
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from apache_beam.io.filesystem import CompressionTypes
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.transforms.window import GlobalWindows
 
 from beam_sketches.core import checks
-from beam_sketches.core.contract import Spec
-from beam_sketches.errors import InputError, SketchError, reason_of
+from beam_sketches.core.spec import Spec
+from beam_sketches.errors import SketchError
 from beam_sketches.files import Pattern, is_local
 from beam_sketches.io import table_rows
 from beam_sketches.io.table_rows import Row, Summary
-from beam_sketches.readers.parquet_format import METADATA_KEY, PERIOD, SKETCH
-from beam_sketches.tables import format as table_format
-from beam_sketches.tables.format import encode_spec
+from beam_sketches.readers.parquet_format import PERIOD, SKETCH
+from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.target import Target
+from beam_sketches.tables.writing import write_shard
 from beam_sketches.transforms import ship_to_workers, windowing
 from beam_sketches.transforms.calendar import period_of
 from beam_sketches.transforms.fields import names_in
@@ -119,11 +115,15 @@ class _ToRow(beam.DoFn):
         if not self._names and type(element) is tuple and element[:1] == ((),):  # As `ReadSketches` gives no key.
             element = element[1]
         key, sketch = key_fields(self._names, element)
-        spec = self._spec or sketch.maker()
+        spec = self._spec or sketch.spec
         if spec is None:
             raise SketchError("A KMV sketch from bytes or set operations has no spec. Pass spec= to WriteSketches.")
         start = window.start.micros if self._has_period else None
-        return [Row(tuple(key.values()), start, spec.accept(sketch).to_bytes(), encode_spec(spec), sketch._kinds)]
+        return [
+            Row(
+                tuple(key.values()), start, spec.algorithm.accept(sketch).to_bytes(), Contents(spec), sketch.kind_labels
+            )
+        ]
 
 
 def _size(row: Any) -> Any:
@@ -152,42 +152,14 @@ def _plan(_: bytes, summaries: Any, path: str, shards: int, spec: Any, described
         if spec is None:
             raise SketchError("There are no sketches to write, so their spec is unknown. Pass spec= to WriteSketches.")
         no_rows = table_rows.to_arrow([], described["key"], described["period"] is not None)
-        found = [Summary(encode_spec(spec), frozenset(), no_rows.schema)]
+        found = [Summary(Contents(spec), frozenset(), no_rows.schema)]
     summary = table_rows.common(found)
-    return Target.at(path, shards), described | {"spec": summary.spec, "kinds": summary.kinds}, summary.schema
+    return Target.at(path, shards), Contents(summary.spec.spec, kinds=summary.kinds, **described), summary.schema
 
 
 def _write(shard: Any, plan: Any) -> Any:
     (number, tables), (target, described, schema) = shard, plan
-    schema = schema.with_metadata({METADATA_KEY: table_format.encode(target.shard(number), **described)})
-    hidden, plain = target.hidden_path(number), [name for name in schema.names if name != SKETCH]
-    try:
-        with (
-            FileSystems.create(hidden, compression_type=CompressionTypes.UNCOMPRESSED) as file,
-            pq.ParquetWriter(
-                file, schema, use_dictionary=plain, write_statistics=plain, write_page_checksum=True
-            ) as writer,
-        ):
-            for group in _row_groups(table.cast(schema) for table in tables if table is not None):
-                writer.write_table(group)
-    except BaseException as error:
-        if FileSystems.exists(hidden):
-            FileSystems.delete([hidden])
-        if isinstance(error, OSError):
-            raise InputError(f"Cannot write {target.path!r}: {reason_of(error)}. Choose another path.") from error
-        raise
-    return number, hidden
-
-
-def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for table in tables:
-        held.append(table)
-        if (size := size + table.nbytes) >= ROW_GROUP_BYTES:
-            yield pa.concat_tables(held)
-            held, size = [], 0
-    if held:
-        yield pa.concat_tables(held)
+    return number, write_shard(target, number, described, schema, (table for table in tables if table is not None))
 
 
 def _commit(plan: Any, written: Any) -> str:

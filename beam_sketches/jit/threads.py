@@ -1,9 +1,9 @@
 """Running jobs on several threads, a bounded distance ahead of whoever takes their results."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -27,3 +27,15 @@ def run_ahead(jobs: Iterator[Callable[[], T]], threads: int) -> Iterator[T]:
             result = running.result()
             pending.append(feeder.submit(start_next))
             yield result
+
+
+class Threads:
+    """Threads that take on one list of jobs after the other. They end when this object does."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count) if count > 1 else None
+
+    def map(self, function: Callable[[Any], T], arguments: Sequence[Any]) -> list[T]:
+        """The function's result for each argument, in order."""
+        return list((self._pool.map if self._pool and len(arguments) > 1 else map)(function, arguments))

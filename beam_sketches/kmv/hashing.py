@@ -27,8 +27,13 @@ def seed_hash(seed: int, pairwise: bool) -> int:
     return int(out[0]) & 0xFFFF
 
 
+def spread(hashes: Words, seed: int, is_pairwise: bool) -> Words:
+    """Item hashes, put through the pairwise-independent function if the spec asks for that."""
+    return _pairwise(hashes, _pairwise_keys(seed)) if is_pairwise else hashes
+
+
 @functools.lru_cache(256)
-def pairwise_keys(seed: int) -> Words:
+def _pairwise_keys(seed: int) -> Words:
     return np.array(split_mix(seed, 6), np.uint64)
 
 
@@ -47,7 +52,7 @@ def to_values(hashes: Words) -> OutWords:
 
 
 @kernel
-def pairwise(hashes: Words, keys: Words) -> OutWords:
+def _pairwise(hashes: Words, keys: Words) -> OutWords:
     """Two independent 32-bit functions side by side are one pairwise-independent function of 64 bits."""
     a, b, c, d, e, f = keys[0], keys[1], keys[2], keys[3], keys[4], keys[5]
     out = np.empty(len(hashes), np.uint64)

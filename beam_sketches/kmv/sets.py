@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from beam_sketches.core.spans import Spans
 from beam_sketches.jit.intrinsics import which_shared
-from beam_sketches.jit.kernels import OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.kernels import Ints, OutInts, OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.memory import array_at
 
 
 def intersection(ours: Words, theirs: Words, theta: int) -> Words:
@@ -22,6 +24,13 @@ def union(ours: Words, theirs: Words, theta: int) -> Words:
     return hashes
 
 
+def count_shared(ours: Spans, theirs: Spans) -> Ints:
+    """The size of the intersection of each row of one column of hashes with the same row of another."""
+    counts = np.empty(len(ours), np.int64)
+    _count_shared(ours.addresses, ours.sizes, theirs.addresses, theirs.sizes, counts)
+    return counts
+
+
 @inline
 def _padded(hashes: Words) -> Words:
     """The hashes, and a whole block of a value above any theta."""
@@ -35,6 +44,21 @@ def _padded(hashes: Words) -> Words:
 
 @kernel
 def _select(ours: Words, theirs: Words, theta: Word, shared: Word) -> OutWords:
+    return _selected(ours, theirs, theta, shared).copy()
+
+
+@kernel
+def _count_shared(ours: Ints, our_sizes: Ints, theirs: Ints, their_sizes: Ints, counts: OutInts) -> None:
+    for row in range(len(counts)):
+        a, b = (
+            array_at(ours[row], our_sizes[row] >> 3, np.uint64),
+            array_at(theirs[row], their_sizes[row] >> 3, np.uint64),
+        )
+        counts[row] = len(_selected(a, b, u64(2**63), u64(1)))
+
+
+@inline
+def _selected(ours: Words, theirs: Words, theta: Word, shared: Word) -> OutWords:
     """Our hashes below theta that they have too (`shared` is 1), or that they lack (0).
 
     It is a merge in blocks of 8, each compared with 8 at once. In a merge of single values, every step would
@@ -53,4 +77,4 @@ def _select(ours: Words, theirs: Words, theta: Word, shared: Word) -> OutWords:
         for place in range(8 if wanted else 0):
             a[count] = value = a[u64(8 * block + place)]
             count += (wanted >> u64(place)) & u64(value < theta)
-    return a[:count].copy()
+    return a[:count]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from beam_sketches.core import checks
-from beam_sketches.core.contract import Sketch
+from beam_sketches.core.sketch import Sketch
 from beam_sketches.errors import IncompatibleSketches
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
@@ -22,8 +22,7 @@ from beam_sketches.kmv.hashing import DEFAULT_SEED, DEFAULT_SEED_HASH, MAX_THETA
 if TYPE_CHECKING:
     from beam_sketches.kmv.spec import Kmv
 
-_UNKNOWN: Kinds = frozenset({item_kinds.UNKNOWN})
-_CONTEXT = struct.Struct("<IQ??")  # k (0 if the spec is unknown), seed, pairwise, whether the spec made it
+EXTRAS = struct.Struct("<IQ??")  # k (0 if the spec is unknown), seed, pairwise, whether the spec made it
 
 
 class KmvSketch(Sketch):
@@ -36,7 +35,8 @@ class KmvSketch(Sketch):
     """
 
     __slots__ = ("_hashes", "_is_trimmed", "_seed_hash", "_spec", "_theta")
-    _total = 0
+    type_name = "kmv"
+    held_weight = 0
 
     def __init__(
         self,
@@ -50,9 +50,14 @@ class KmvSketch(Sketch):
         self._hashes = hashes
         self._theta = theta
         self._seed_hash = seed_hash
-        self._kinds = kinds
+        self.kind_labels = kinds
         self._spec = spec  # knows the whole seed, of which bytes keep 16 bits
         self._is_trimmed = is_trimmed  # to that spec's k
+
+    @property
+    def spec(self) -> Kmv | None:
+        """The spec that made this sketch. None for one from bytes or from a set operation."""
+        return self._spec if self._is_trimmed else None
 
     @property
     def hashes(self) -> Words:
@@ -112,21 +117,18 @@ class KmvSketch(Sketch):
         """DataSketches' compact Theta: version 3, or with `compress` version 4, which is about a fifth smaller."""
         return theta_format.write(self._hashes, self._theta, self._seed_hash, compress)
 
-    @classmethod
-    def read(cls, data: bytes, kinds: Kinds = _UNKNOWN) -> Self:
-        """Read Theta bytes, with the kinds of their items if those were kept elsewhere."""
-        hashes, theta, seed_hash = theta_format.read(data)
-        return cls(hashes, theta, seed_hash, kinds if len(hashes) or theta < MAX_THETA else NO_KINDS, None)
+    def extras(self) -> bytes:
+        return _write_extras(self._spec, self._is_trimmed, self.kind_labels)
 
-    def context(self) -> bytes:
-        return _write_context(self._spec, self._is_trimmed, self._kinds)
-
-    @classmethod
-    def with_context(cls, context: bytes, data: bytes) -> Self:
-        return cls(*theta_format.read(data), *_read_context(context))
-
-    def maker(self) -> Kmv | None:
-        return self._spec if self._is_trimmed else None
+    def require_seed(self, seed_hash: int, spec: Kmv | None) -> None:
+        """Raise unless this sketch is empty or has this seed, of which only the hash may be known."""
+        ours = self._spec
+        differs = ours is not spec and ours and spec and (ours.seed, ours.pairwise) != (spec.seed, spec.pairwise)
+        if (differs or seed_hash != self._seed_hash) and not self.is_empty:
+            raise IncompatibleSketches(
+                f"one sketch was made with {_name_seed(seed_hash, spec)} and the other with "
+                f"{_name_seed(self._seed_hash, ours)}. Build both with the same seed and the same pairwise="
+            )
 
     def __repr__(self) -> str:
         return f"<KmvSketch of {'' if self.is_exact else 'about '}{self.value:,.0f} distinct items>"
@@ -142,23 +144,15 @@ class KmvSketch(Sketch):
             return other if operation is sets.union else self
         if other.is_empty:
             return other if operation is sets.intersection else self
-        require_same_seed(self._seed_hash, self._spec, other._seed_hash, other._spec)
-        item_kinds.require_common(self._kinds, other._kinds)
+        other.require_seed(self._seed_hash, self._spec)
+        item_kinds.require_common(self.kind_labels, other.kind_labels)
         theta = min(self._theta, other._theta)
         hashes = operation(self._hashes, other._hashes, theta)
         hashes.setflags(write=False)
-        kinds = self._kinds if operation is sets.difference else self._kinds | other._kinds
+        kinds = self.kind_labels if operation is sets.difference else self.kind_labels | other.kind_labels
         if theta == MAX_THETA and not len(hashes):
             kinds = NO_KINDS
         return KmvSketch(hashes, theta, self._seed_hash, kinds, self._spec or other._spec, False)
-
-
-def require_same_seed(our_hash: int, ours: Kmv | None, their_hash: int, theirs: Kmv | None) -> None:
-    if our_hash != their_hash or (ours and theirs and (ours.seed, ours.pairwise) != (theirs.seed, theirs.pairwise)):
-        raise IncompatibleSketches(
-            f"one sketch was made with {_name_seed(our_hash, ours)} and the other with "
-            f"{_name_seed(their_hash, theirs)}. Build both with the same seed and the same pairwise="
-        )
 
 
 def _name_seed(seed_hash: int, spec: Kmv | None) -> str:
@@ -168,14 +162,6 @@ def _name_seed(seed_hash: int, spec: Kmv | None) -> str:
 
 
 @functools.lru_cache(256)
-def _write_context(spec: Kmv | None, is_trimmed: bool, kinds: Kinds) -> bytes:
+def _write_extras(spec: Kmv | None, is_trimmed: bool, kinds: Kinds) -> bytes:
     fields = (spec.k, spec.seed, spec.pairwise) if spec else (0, 0, False)
-    return _CONTEXT.pack(*fields, is_trimmed) + item_kinds.encode(kinds)
-
-
-@functools.lru_cache(256)
-def _read_context(context: bytes) -> tuple[Kinds, Kmv | None, bool]:
-    from beam_sketches.kmv.spec import Kmv
-
-    k, seed, pairwise, is_trimmed = _CONTEXT.unpack_from(context)
-    return item_kinds.decode(context[_CONTEXT.size :]), Kmv(k, seed, pairwise) if k else None, is_trimmed
+    return EXTRAS.pack(*fields, is_trimmed) + item_kinds.encode(kinds)

@@ -6,29 +6,27 @@ import copy
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
-from beam_sketches.core.contract import State
+from beam_sketches.core.state import State
 from beam_sketches.items.batches import Batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.values import pack_integers
 from beam_sketches.jit.intrinsics import trailing_zeros, which_below
 from beam_sketches.jit.kernels import OutWords, Word, Words, kernel, u64
-from beam_sketches.kmv.hashing import MAX_THETA, to_value
+from beam_sketches.kmv.hashing import MAX_THETA, seed_hash, spread, to_value
 from beam_sketches.kmv.index import Index
 from beam_sketches.kmv.sketch import KmvSketch
-
-if TYPE_CHECKING:
-    from beam_sketches.kmv.spec import Kmv
+from beam_sketches.kmv.spec import Kmv
 
 _BLOCK = 64
 _MIN_WAITING = 4096
 _MAX_RECENT = 1 << 15
 _WORTH_COMPARING = 512
 _ABOVE_ALL = np.array([MAX_THETA], np.uint64)
-_HASHES, _THETA = operator.attrgetter("_hashes"), operator.attrgetter("_theta")
+_HASHES, _THETA = operator.attrgetter("hashes"), operator.attrgetter("theta")
 
 
 class KmvState(State[KmvSketch]):
@@ -46,10 +44,10 @@ class KmvState(State[KmvSketch]):
 
     def add(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
-            self._filter(self._spec.spread(batch.hashes))
+            self._filter(spread(batch.hashes, self._spec.seed, self._spec.pairwise))
 
     def merge(self, sketch: KmvSketch) -> None:
-        self._theta, hashes = min(self._theta, sketch._theta), sketch._hashes
+        self._theta, hashes = min(self._theta, sketch.theta), sketch.hashes
         end = self._likely_end(sketch)
         if end < len(hashes) and hashes.item(end - 1) >= self._theta:
             hashes = hashes[:end]
@@ -73,7 +71,7 @@ class KmvState(State[KmvSketch]):
 
     def result(self, kinds: Kinds, total: int) -> KmvSketch:
         self._sort_in()
-        return KmvSketch(self._kept, self._theta, self._spec._seed_hash, kinds, self._spec)
+        return KmvSketch(self._kept, self._theta, seed_hash(self._spec.seed, self._spec.pairwise), kinds, self._spec)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -88,7 +86,7 @@ class KmvState(State[KmvSketch]):
 
     def _likely_end(self, sketch: KmvSketch) -> int:
         """Hashes are uniform, so very likely fewer than this lie below our theta. A search would cost more."""
-        return int(len(sketch._hashes) * 1.25 * self._theta / sketch._theta) + 7
+        return int(len(sketch.hashes) * 1.25 * self._theta / sketch.theta) + 7
 
     def _filter(self, hashes: Words) -> None:
         is_first = not self._filtered

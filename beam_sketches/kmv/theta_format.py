@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import struct
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_sketches.core.framing import inconsistent, require, require_length
+from beam_sketches.core.lists import are_rising
+from beam_sketches.core.spans import Spans
 from beam_sketches.errors import CorruptSketch
 from beam_sketches.jit.intrinsics import word_at
-from beam_sketches.jit.kernels import Bytes, OutWords, Word, Words, inline, kernel, u64
+from beam_sketches.jit.kernels import Bytes, Mask, OutWords, Word, Words, inline, kernel, u64
 from beam_sketches.kmv.hashing import MAX_THETA
 
 _FAMILY = 3
@@ -19,6 +23,10 @@ _PREAMBLE = struct.Struct("<6BH")  # words, version, family, two bytes for versi
 _EXACT = struct.Struct("<6BHI4x")
 _ESTIMATING = struct.Struct("<6BHI4xQ")
 _COUNT, _COUNT_AND_THETA = struct.Struct("<8xI"), struct.Struct("<8xI4xQ")
+_PREAMBLES = np.dtype(
+    [("words", "u1"), ("form", "<u4"), ("flags", "u1"), ("seed_hash", "<u2"), ("count", "<u8"), ("theta", "<u8")]
+)
+_PLAIN_FORM = 3 | _FAMILY << 8  # the version, the family, and two bytes that version 3 does not use
 _WORD = np.dtype("<u8")
 _OTHER_FAMILIES = {
     1: "an updatable Theta sketch: store its compact() form",
@@ -70,6 +78,39 @@ def read(data: bytes) -> tuple[Words, int, int]:
     if not (0 < hashes.item() < theta if len(hashes) == 1 else _rise_below(hashes, theta)):
         raise inconsistent("its hashes repeat, are out of order, or do not lie between 0 and theta")
     return hashes, theta, seed_hash
+
+
+def write_column(hashes: Spans, thetas: Words, seed_hash: int) -> Spans:
+    """`write` for each row, in version 3."""
+    preambles = _preambles(hashes, thetas, seed_hash)
+    return Spans.join([Spans.of(preambles).part(0, 8 * preambles["words"]), hashes])
+
+
+def read_column(sketches: Spans) -> tuple[Spans, Words]:
+    """The hashes and the theta of each row that `is_plain`."""
+    preambles = sketches.records(_PREAMBLES)
+    words = preambles["words"].astype(np.int64)
+    return sketches.part(8 * words), np.where(words == 3, preambles["theta"], u64(MAX_THETA))
+
+
+def is_plain(sketches: Spans, seed_hash: int) -> Mask:
+    """Which rows are sound sketches, with exactly the bytes that `write_column` would give them."""
+    hashes, thetas = read_column(sketches)
+    expected = _preambles(hashes, thetas, seed_hash)
+    sizes = 8 * expected["words"]
+    found, expected = (column.part(0, sizes).records("V24") for column in (sketches, Spans.of(expected)))
+    is_whole = (found == expected) & (sketches.sizes == sizes + (hashes.sizes & ~7)) & (thetas - 1 < MAX_THETA)
+    return is_whole & are_rising(hashes, 1, thetas - 1)  # type: ignore[no-any-return]
+
+
+def _preambles(hashes: Spans, thetas: Words, seed_hash: int) -> NDArray[Any]:
+    """All three words for each row, of which the row has as many as its field `words` says."""
+    counts, is_exact, preambles = hashes.sizes >> 3, thetas == MAX_THETA, np.empty(len(hashes), _PREAMBLES)
+    preambles["words"] = np.where(is_exact, 1 + (counts > 1), 3)
+    preambles["flags"] = _FLAGS + _EMPTY * (is_exact & (counts == 0))
+    preambles["form"], preambles["seed_hash"] = _PLAIN_FORM, seed_hash
+    preambles["count"], preambles["theta"] = counts, thetas
+    return preambles
 
 
 def _read_plain(data: bytes, words: int, flags: int) -> tuple[Words, int]:

@@ -1,24 +1,21 @@
 """Opening sketch tables: which files count, and whether they may be merged."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from beam_sketches.count_min.families import Family
-from beam_sketches.errors import IncompatibleSketches, InputError, SketchError
+from beam_sketches.errors import InputError, SketchError
 from beam_sketches.files import File, reading
-from beam_sketches.items import kinds
 from beam_sketches.items.arrow import kind_of
 from beam_sketches.readers import parquet_format
-from beam_sketches.readers.names import same_names
 from beam_sketches.tables import format as table_format
-from beam_sketches.tables.format import Contents, Shard
+from beam_sketches.tables.contents import Contents
+from beam_sketches.tables.format import Shard
 
 T = TypeVar("T")
 
@@ -41,7 +38,7 @@ def shard_of(file: File) -> Shard:
     return _decoded(file, table_format.decode_shard)[0]
 
 
-def open_tables(files: Sequence[File], family: Family | None = None) -> list[TableFile]:
+def open_tables(files: Sequence[File], family: Any = None) -> list[TableFile]:
     """The files of whole tables. What an interrupted replacement left behind is passed over."""
     with ThreadPoolExecutor(16) as threads:
         found = list(threads.map(partial(_open, family=family), files))
@@ -65,32 +62,6 @@ def open_tables(files: Sequence[File], family: Family | None = None) -> list[Tab
     return [table for table in found if table.shard.write in current]
 
 
-def common_contents(tables: Sequence[TableFile]) -> Contents:
-    """What all the tables hold, with the first one's key and period. Raises if merging them would mislead."""
-    first = tables[0]
-    named = next((table for table in tables if table.contents.item), first)
-    timed = next((table for table in tables if table.contents.period), first)
-    by_kinds: dict[kinds.Kinds, TableFile] = {}
-    for table in tables:
-        ours = table.contents
-        if ours.spec != first.contents.spec:
-            raise _differ(first, table, "spec", lambda c: c.spec, "Build both with the same sizes and seed.")
-        if ours.item and not same_names(_counted(ours), _counted(named.contents)):
-            raise _differ(named, table, "what they count", describe_count, "Merge only tables of the same columns.")
-        if ours.period and timed.contents.period and ours.period.timezone != timed.contents.period.timezone:
-            raise _differ(timed, table, "time zone", lambda c: c.period, "Build both with the same --timezone.")
-        by_kinds.setdefault(ours.kinds, table)
-        for other in by_kinds.values():
-            try:
-                kinds.require_common(other.contents.kinds, ours.kinds)
-            except IncompatibleSketches:
-                remedy = "One id would count twice. If all are whole numbers, build the table of text again with --int."
-                raise _differ(other, table, "the kind of item", _describe_kinds, remedy) from None
-    return dataclasses.replace(
-        first.contents, item=named.contents.item, weight=named.contents.weight, kinds=frozenset().union(*by_kinds)
-    )
-
-
 def require_one_kind(name: str, columns: Sequence[tuple[File, pa.DataType]]) -> None:
     """Refuses a key column whose groups would split, as 7 and "7" do."""
     found = {kind_of(type): file.name for file, type in columns if type != pa.null()}
@@ -98,27 +69,8 @@ def require_one_kind(name: str, columns: Sequence[tuple[File, pa.DataType]]) -> 
         (kind, file), (other_kind, other_file), *_ = found.items()
         raise InputError(
             f"The key column {name!r} holds {kind} values in {file!r} but {other_kind} values in {other_file!r}, so "
-            "one group could be two. If all are whole numbers, build the table of text again with --int."
+            "one group could be two. If all are whole numbers, read the text again with integers=."
         )
-
-
-def describe_count(contents: Contents) -> str:
-    return " and ".join(map(repr, contents.item)) + (f" weighted by {contents.weight!r}" if contents.weight else "")
-
-
-def _counted(contents: Contents) -> list[str]:
-    return [*contents.item, contents.weight or ""]
-
-
-def _describe_kinds(contents: Contents) -> str:
-    return " or ".join(sorted(kinds.describe(contents.kinds)))
-
-
-def _differ(a: TableFile, b: TableFile, what: str, show: Callable[[Contents], object], remedy: str) -> InputError:
-    return InputError(
-        f"The sketch tables differ in {what}: {a.file.name!r} has {show(a.contents)}, "
-        f"and {b.file.name!r} has {show(b.contents)}. {remedy}"
-    )
 
 
 def _footer(file: File) -> pq.FileMetaData | None:
@@ -135,7 +87,7 @@ def _decoded(file: File, decode: Callable[[bytes], T]) -> tuple[T, pq.FileMetaDa
     if footer is None:
         raise InputError(
             f"{file.name!r} is not a sketch table, and cannot be read together with one. "
-            "Sketch it first (--save, WriteSketches), then give both tables."
+            "Save its sketches first, and then give both tables."
         )
     try:
         return decode(footer.metadata[parquet_format.METADATA_KEY]), footer
@@ -145,7 +97,7 @@ def _decoded(file: File, decode: Callable[[bytes], T]) -> tuple[T, pq.FileMetaDa
         raise InputError(f"The sketch table {file.name!r} has damaged metadata ({error!r}). Write it again.") from error
 
 
-def _open(file: File, family: Family | None) -> TableFile:
+def _open(file: File, family: Any) -> TableFile:
     (contents, shard), footer = _decoded(
         file, lambda data: (table_format.decode_contents(data, family), table_format.decode_shard(data))
     )

@@ -9,8 +9,9 @@ import uuid
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from beam_sketches.core import checks
 from beam_sketches.errors import InputError
-from beam_sketches.files import File, existing_files, storage
+from beam_sketches.files import File, Pattern, existing_files, storage
 from beam_sketches.tables.format import Shard
 from beam_sketches.tables.opening import is_sketch_table, shard_of
 
@@ -27,7 +28,7 @@ class Target(NamedTuple):
 
     @classmethod
     def at(cls, path: str, shards: int) -> "Target":
-        """Raises rather than plan to overwrite anything but a sketch table."""
+        """Raises rather than plan to overwrite anything but a sketch table. `path` comes from `resolved`."""
         files = existing_files(path)
         is_file = [file.name for file in files] == [path]
         is_folder = not is_file and (shards > 1 or bool(files) or path.endswith("/") or os.path.isdir(path))
@@ -65,6 +66,14 @@ class Target(NamedTuple):
             elif [shard_of(file).write for file in existing_files(final)] != [self.write]:
                 raise InputError(f"A worker wrote {hidden!r}, but it is not there. Use a path that all workers share.")
         storage.delete([path for path in self.old if storage.exists(path)])
+
+
+def resolved(path: Pattern, shards: int) -> tuple[str, int]:
+    """The checked arguments of a write, with a path that means the same on every worker."""
+    name = os.fspath(path)
+    if storage.is_local(name):
+        name = os.path.realpath(os.path.expanduser(name)) + "/" * name.endswith("/")
+    return name, checks.whole_number("shards", shards, 1, 99_999)
 
 
 def _shard_path(folder: str, shard: Shard) -> str:

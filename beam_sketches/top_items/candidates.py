@@ -10,7 +10,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from beam_sketches.jit.kernels import Ints, Words, kernel
+import numpy as np
+
+from beam_sketches.jit.kernels import Ints, OutInts, Words, inline, kernel, u64
+from beam_sketches.jit.memory import empty
 
 
 class Candidates(NamedTuple):
@@ -23,8 +26,50 @@ class Candidates(NamedTuple):
     threshold: int
 
 
+def tally_limit(capacity: int) -> int:
+    """How many items may be counted before a cut. Several times the capacity makes cuts rare."""
+    return max(8 * capacity, 8192)
+
+
+def estimates(minima: Ints, noise: Any, is_exact: Any, least: Ints, most: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each candidate's estimate and certain range, from its answer in Count-Min and its range in the summary."""
+    lower, upper = np.where(is_exact, minima, least), np.minimum(most, minima)
+    return (minima - noise).clip(lower, upper), lower, upper
+
+
+def heaviest(bounds: Ints, counts: Ints, n: Any) -> tuple[Ints, Ints]:
+    """The rising positions of the `n` largest counts of each group, and the largest count that each leaves out.
+
+    Of equal counts the first are taken. `n` may be given for each group, and -1 takes all.
+    """
+    kept, cuts = empty(len(counts) + 1, np.int64), np.zeros(len(bounds) - 1, np.int64)
+    return kept[: _heaviest(bounds, counts, np.full(len(cuts), n), kept, cuts)], cuts
+
+
+@kernel
+def _heaviest(bounds: Ints, counts: Ints, wanted: Ints, kept: OutInts, cuts: OutInts) -> int:
+    found = 0
+    for group in range(len(cuts)):
+        own, cut, ties = counts[bounds[group] : bounds[group + 1]], -1, wanted[group]
+        if 0 <= ties < len(own):
+            cuts[group] = cut = cut_of(own, ties)
+            for i in range(len(own)):
+                ties -= own[i] > cut
+        for i in range(len(own)):
+            is_tie = own[i] == cut
+            kept[u64(found)] = bounds[group] + i
+            found += (own[i] > cut) | (is_tie & (ties > 0))
+            ties -= is_tie
+    return found
+
+
 @kernel
 def find_cut(counts: Ints, capacity: int) -> int:
+    return cut_of(counts, capacity)
+
+
+@inline
+def cut_of(counts: Ints, capacity: int) -> int:
     """The smallest amount that at most `capacity` counts pass. Bisection by vector counts beats a selection."""
     low, high = -1, 0
     while True:  # cuts are mostly tiny, so widen from below

@@ -1,13 +1,17 @@
 """The stored form of a top-items sketch, as docs/formats.md gives it."""
 
+import contextlib
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from beam_sketches.core import framing
+from beam_sketches.core.counters import narrowest
 from beam_sketches.core.framing import require
-from beam_sketches.count_min.families import Family
+from beam_sketches.count_min.algorithm import CountMinAlgorithm
+from beam_sketches.count_min.families import ITEM_SEED, Family
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.items import literals
 from beam_sketches.items.values import hash_values
@@ -16,28 +20,26 @@ from beam_sketches.jit.kernels import Words
 from beam_sketches.top_items.candidates import Candidates
 
 MAGIC = b"BSTI"
-_HEAD = struct.Struct("<BIIQII")  # bytes a counter, capacity, items, threshold, bytes of values, of Count-Min
+HEAD = struct.Struct("<BIIQII")  # bytes a counter, capacity, items, threshold, bytes of values, of Count-Min
 _SLICE = 256
 
 
 def write(capacity: int, candidates: Candidates, counts: CountMinSketch) -> bytes:
-    seen = framing.narrowest(candidates.seen, counts.total)
+    seen = narrowest(candidates.seen, counts.total)
     values, table = literals.dumps(candidates.values), counts.to_bytes()
-    head = _HEAD.pack(seen.itemsize, capacity, len(seen), candidates.threshold, len(values), len(table))
+    head = HEAD.pack(seen.itemsize, capacity, len(seen), candidates.threshold, len(values), len(table))
     return framing.frame(MAGIC, (head, seen.tobytes(), candidates.counts.astype(seen.dtype).tobytes(), values), table)
 
 
 def read(data: bytes, family: Family | None) -> tuple[int, Candidates, CountMinSketch]:
     reader = framing.Reader(MAGIC, data)
-    cell_size, capacity, size, threshold, values_size, table_size = reader.fields(_HEAD)
+    cell_size, capacity, size, threshold, values_size, table_size = reader.fields(HEAD)
     seen, remaining = (reader.numbers(size, cell_size).astype(np.int64) for _ in range(2))
-    text, counts = reader.raw(values_size), CountMinSketch.read(reader.raw(table_size), family)
+    text, counts = reader.raw(values_size), CountMinAlgorithm.from_bytes(reader.raw(table_size), family)
     reader.finish()
-    try:
+    with reading_items():
         values = literals.loads(text)
-        hashes = _hashes_of(values, counts.spec.item_seed)
-    except (ValueError, TypeError, RecursionError) as error:
-        raise framing.inconsistent(error) from error
+        hashes = hashes_of(values)
 
     require(len(values) == size <= capacity, "it does not have one item for each count")
     require((hashes[1:] > hashes[:-1]).all(), "its items repeat or are out of order")
@@ -51,12 +53,22 @@ def read(data: bytes, family: Family | None) -> tuple[int, Candidates, CountMinS
     return capacity, Candidates(hashes, remaining, seen, values, threshold), counts
 
 
-def _hashes_of(values: list[Any], seed: int) -> Words:
-    """A slice at a time, since hashing takes memory in proportion to rows times kinds, and bytes choose both."""
+@contextlib.contextmanager
+def reading_items() -> Iterator[None]:
+    """Turns the errors of reading and hashing stored items into `CorruptSketch`."""
+    try:
+        yield
+    except (ValueError, TypeError, RecursionError) as error:
+        raise framing.inconsistent(error) from error
+
+
+def hashes_of(values: list[Any]) -> Words:
+    """Mixed values go a slice at a time, since hashing takes memory for rows times kinds, and bytes choose both."""
+    step = max(len(values), 1) if set(map(type, values)) <= {str, int} else _SLICE
     hashes = np.empty(len(values), np.uint64)
-    for start in range(0, len(values), _SLICE):
-        column = hash_values(values[start : start + _SLICE], seed)
+    for start in range(0, len(values), step):
+        column = hash_values(values[start : start + step], ITEM_SEED)
         if column.present is not None:
             raise ValueError("one of its items is a missing value")
-        hashes[start : start + _SLICE] = column.hashes
+        hashes[start : start + step] = column.hashes
     return hashes

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from beam_sketches.core import checks
-from beam_sketches.core.contract import Sketch
-from beam_sketches.count_min.families import Family
-from beam_sketches.count_min.sketch import CountMinSketch, family_of
-from beam_sketches.errors import CorruptSketch, SketchError
+from beam_sketches.core.sketch import Sketch
+from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.estimate import Estimate
 from beam_sketches.top_items import format as stored_format
-from beam_sketches.top_items.candidates import Candidates
+from beam_sketches.top_items.candidates import Candidates, estimates
 
 if TYPE_CHECKING:
-    from beam_sketches.count_min.spec import CountMin
     from beam_sketches.top_items.spec import TopItems
 
 
@@ -24,13 +20,14 @@ class TopItemsSketch(Sketch):
     """The candidates for the heaviest items, with a Count-Min sketch of all items."""
 
     __slots__ = ("_candidates", "_counts", "_spec")
+    type_name = "top_items"
 
     def __init__(self, spec: TopItems, candidates: Candidates, counts: CountMinSketch) -> None:
         self._spec = spec
         self._candidates = candidates
         self._counts = counts
-        self._kinds = counts._kinds
-        self._total = counts._total
+        self.kind_labels = counts.kind_labels
+        self.held_weight = counts.held_weight
 
     @property
     def spec(self) -> TopItems:
@@ -39,7 +36,7 @@ class TopItemsSketch(Sketch):
     @property
     def total(self) -> int:
         """The sum of all weights."""
-        return self._total
+        return self.held_weight
 
     @property
     def counts(self) -> CountMinSketch:
@@ -50,6 +47,11 @@ class TopItemsSketch(Sketch):
     def threshold(self) -> int:
         """No item heavier than this is missing from the candidates. It is at most total / (capacity + 1)."""
         return self._candidates.threshold
+
+    @property
+    def candidates(self) -> Candidates:
+        """The Misra-Gries summary, which `top` is worked out from."""
+        return self._candidates
 
     @property
     def nbytes(self) -> int:
@@ -63,45 +65,21 @@ class TopItemsSketch(Sketch):
         n = checks.whole_number("n", n, 0, sys.maxsize)
         hashes, remaining, seen, values, threshold = self._candidates
         minima = self._counts.query_hashes(hashes)
-        lower = minima if self._counts.is_exact else seen
-        upper = (remaining + threshold).clip(max=minima)
-        noise = self._total - self._counts.without_noise(self._total).value
-        value = (minima - noise).clip(lower, upper)
+        noise = self.total - self._counts.without_noise(self.total).value
+        value, lower, upper = estimates(minima, noise, self._counts.is_exact, seen, remaining + threshold)
         order = (-value).argsort(kind="stable")[:n]
-        estimates = map(Estimate, value[order].tolist(), lower[order].tolist(), upper[order].tolist())
-        return list(zip(map(values.__getitem__, order.tolist()), estimates, strict=True))
+        figures = map(Estimate, value[order].tolist(), lower[order].tolist(), upper[order].tolist())
+        return list(zip(map(values.__getitem__, order.tolist()), figures, strict=True))
 
     def to_bytes(self) -> bytes:
         return stored_format.write(self._spec.capacity, self._candidates, self._counts)
 
-    @classmethod
-    def read(cls, data: bytes, family: Family | None = None) -> Self:
-        capacity, candidates, counts = stored_format.read(data, family)
-        return cls(_spec(capacity, counts.spec), candidates, counts)
-
-    def context(self) -> bytes:
-        return self._counts.context()
-
-    @classmethod
-    def with_context(cls, context: bytes, data: bytes) -> Self:
-        return cls.read(data, family_of(context))
-
-    def maker(self) -> TopItems:
-        return self._spec
+    def extras(self) -> bytes:
+        return self._counts.extras()
 
     def __repr__(self) -> str:
-        return f"<TopItemsSketch of {len(self._candidates.hashes):,} candidates in a total of {self._total:,}>"
+        return f"<TopItemsSketch of {len(self._candidates.hashes):,} candidates in a total of {self.held_weight:,}>"
 
     def _identity(self) -> tuple[Any, ...]:
         hashes, remaining, seen, _, threshold = self._candidates
         return self._spec, self._counts, threshold, hashes.tobytes(), remaining.tobytes(), seen.tobytes()
-
-
-@functools.lru_cache(256)
-def _spec(capacity: int, counts: CountMin) -> TopItems:
-    from beam_sketches.top_items.spec import TopItems
-
-    try:
-        return TopItems(capacity, counts)
-    except SketchError as error:
-        raise CorruptSketch(f"inconsistent sketch: {error}") from error

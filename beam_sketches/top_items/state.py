@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_sketches.core.contract import State
+from beam_sketches.core.state import State
 from beam_sketches.core.tally import Tally
+from beam_sketches.count_min.state import CountMinState
 from beam_sketches.items.batches import Batch, Sources
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.items.literals import plain
 from beam_sketches.jit.kernels import Ints
-from beam_sketches.top_items.candidates import Candidates, find_cut
+from beam_sketches.top_items.candidates import Candidates, find_cut, tally_limit
 from beam_sketches.top_items.sketch import TopItemsSketch
-
-if TYPE_CHECKING:
-    from beam_sketches.top_items.spec import TopItems
+from beam_sketches.top_items.spec import TopItems
 
 _MAX_SOURCES = 32  # batches that are kept alive for the values of their rows
 
@@ -36,8 +35,8 @@ class TopItemsState(State[TopItemsSketch]):
 
     def __init__(self, spec: TopItems) -> None:
         self._spec = spec
-        self._table = spec.counts.new_state()
-        self._tally = Tally(max(8 * spec.capacity, 8192))
+        self._table = CountMinState(spec.counts)
+        self._tally = Tally(tally_limit(spec.capacity))
         self._counts: Ints = np.empty(0, np.int64)
         self._seen: Ints = self._counts
         self._values: NDArray[Any] = np.empty(0, object)
@@ -59,7 +58,7 @@ class TopItemsState(State[TopItemsSketch]):
     def merge(self, sketch: TopItemsSketch) -> None:
         self._settle()
         self._table.merge(sketch.counts)
-        theirs, ours = sketch._candidates, self._tally.used
+        theirs, ours = sketch.candidates, self._tally.used
         joined = np.concatenate([self._tally.keys[:ours], theirs.hashes])
         hashes, firsts, places = np.unique(joined, return_index=True, return_inverse=True)
 

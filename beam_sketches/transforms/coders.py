@@ -4,7 +4,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_sketches import wire
+from beam_sketches import CountMinSketch, KmvSketch, TopItemsSketch, wire
 from beam_sketches.core.accumulator import Accumulator
 
 
@@ -31,5 +31,5 @@ class AccumulatorCoder(beam.coders.Coder):
         return Any
 
 
-for _sketch_type in wire.SKETCH_TYPES:
+for _sketch_type in (KmvSketch, CountMinSketch, TopItemsSketch):
     beam.coders.registry.register_coder(_sketch_type, SketchCoder)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.items.batches import LIST_ROWS
 from beam_sketches.items.columns import is_array, size_of
 from beam_sketches.items.values import PLAIN

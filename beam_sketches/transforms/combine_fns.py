@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam.transforms.display import DisplayDataItem
 
 from beam_sketches.core.accumulator import Accumulator
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.items.values import PLAIN
 from beam_sketches.kmv.spec import Kmv
@@ -43,10 +43,12 @@ class SketchCombineFn(beam.CombineFn):
         super().__init__()
         self.spec = spec
         self.weighted = weighted
-        self.with_input_types(Any).with_output_types(spec.sketch_type)  # with no input hint, Beam drops the key's type
+        self.with_input_types(Any).with_output_types(
+            spec.algorithm.sketch_type
+        )  # with no input hint, Beam drops the key's type
 
     def create_accumulator(self, *_: Any, **__: Any) -> Accumulator[Any]:
-        return Accumulator(self.spec, metrics.report)
+        return Accumulator(self.spec.algorithm, metrics.report)
 
     def add_input(self, accumulator: Accumulator[Any], element: Any, *_: Any, **__: Any) -> Accumulator[Any]:
         if self.weighted:
@@ -65,7 +67,7 @@ class SketchCombineFn(beam.CombineFn):
         merged = next(others, None) or self.create_accumulator()
         merged.observer = metrics.report
         for other in others:
-            merged.absorb(self.spec.accept(other.result()))
+            merged.absorb(self.spec.algorithm.accept(other.result()))
         return merged
 
     def compact(self, accumulator: Accumulator[Any], *_: Any, **__: Any) -> Accumulator[Any]:
@@ -113,7 +115,7 @@ class PartsCombineFn(SketchCombineFn):
     """The last step of a transform. Beside checked items it takes sketches of parts of the same stream."""
 
     def add_input(self, accumulator: Accumulator[Any], element: Any, *_: Any, **__: Any) -> Accumulator[Any]:
-        if type(element) is not self.spec.sketch_type:
+        if type(element) is not self.spec.algorithm.sketch_type:
             return super().add_input(accumulator, element)
         accumulator.absorb(element)
         return accumulator

@@ -9,7 +9,7 @@ import pyarrow as pa
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.items.columns import is_array, values_at
 from beam_sketches.items.values import PLAIN, check_item
 from beam_sketches.items.weights import one_weight

@@ -13,14 +13,15 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_sketches.core import small
 from beam_sketches.core.accumulator import Accumulator
-from beam_sketches.core.contract import S, Spec
+from beam_sketches.core.sketch import S
+from beam_sketches.core.spec import Spec
 from beam_sketches.items.batches import ARRAY_ROWS, UNWEIGHTED, Batch, Sources, make_batch, select
 from beam_sketches.items.columns import Column, size_of
 from beam_sketches.items.kinds import NO_KINDS, Kinds
 from beam_sketches.items.weights import MAX_TOTAL, total_of
 from beam_sketches.jit.kernels import Ints, OutInts, OutWords, Words, kernel, u64
+from beam_sketches.transforms import small
 from beam_sketches.transforms.numbering import Numbering
 
 MAX_BYTES = 256 << 20  # half for the rows that wait, half for the accumulators and the keys
@@ -65,14 +66,14 @@ class Groups(Generic[S]):
         for start in range(0, len(numbers), ARRAY_ROWS):
             rows = slice(start, start + ARRAY_ROWS)
             column = items[rows]
-            batch = make_batch(column, None if weights is None else weights[rows], self._spec.item_seed)
+            batch = make_batch(column, None if weights is None else weights[rows], self._spec.algorithm.item_seed)
             if self._observer:
                 self._observer(len(batch.hashes), batch.missing)
             self.add_hashed(numbers[rows] if batch.kept is None else select(numbers[rows], batch.kept), batch, column)
 
     def add_hashed(self, numbers: Ints, batch: Batch, column: Column) -> None:
         """Add rows that are hashed already. `column` is what holds their values."""
-        if self._spec.keeps_values:
+        if self._spec.algorithm.keeps_values:
             self._waiting_bytes += size_of(column)
         else:
             batch = batch._replace(values=_no_values)
@@ -125,7 +126,9 @@ class Groups(Generic[S]):
             for number in (~is_small).nonzero()[0].tolist():
                 accumulator = self._accumulator(number)
                 if bounds[number] < bounds[number + 1]:
-                    accumulator.take(_slice(rows, int(bounds[number]), int(bounds[number + 1]), kinds[number]))
+                    accumulator._take_all_or_none(
+                        iter([_slice(rows, int(bounds[number]), int(bounds[number + 1]), kinds[number])])
+                    )
                 yield keys[number], self._accumulators.pop(number).result()
 
         ranges = small.Ranges(rows, bounds[:-1], bounds[1:], kinds).pick(is_small.nonzero()[0])
@@ -134,7 +137,7 @@ class Groups(Generic[S]):
     def _accumulator(self, number: int) -> Accumulator[S]:
         accumulator = self._accumulators.get(number)
         if accumulator is None:
-            accumulator = self._accumulators[number] = Accumulator(self._spec)
+            accumulator = self._accumulators[number] = Accumulator(self._spec.algorithm)
             self._accumulated_bytes += accumulator.nbytes
         return accumulator
 
@@ -142,7 +145,7 @@ class Groups(Generic[S]):
         rows, bounds, kinds = self._sort()
         for number, (start, end) in enumerate(itertools.pairwise(bounds.tolist())):
             if start < end:
-                self._accumulator(number).take(_slice(rows, start, end, kinds[number]))
+                self._accumulator(number)._take_all_or_none(iter([_slice(rows, start, end, kinds[number])]))
         self._accumulated_bytes = sum(accumulator.nbytes for accumulator in self._accumulators.values())
 
     def _sort(self) -> tuple[Batch, Ints, NDArray[Any]]:
@@ -165,7 +168,7 @@ class Groups(Generic[S]):
         if any(len(batch.weights) for batch in batches):
             each = (b.weights if len(b.weights) else np.ones(len(b.hashes), np.int64) for b in batches)
             weights = in_order(each).view(np.int64)
-        if self._spec.keeps_values:
+        if self._spec.algorithm.keeps_values:
             sources = Sources()
             origins = in_order(sources.append(b) + np.arange(len(b.hashes)) for b in batches).view(np.int64)
 

@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam import typehints
 
 from beam_sketches.core.accumulator import Accumulator
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.items import kinds
 from beam_sketches.kmv.spec import Kmv
 from beam_sketches.transforms import keys, shuffle, windowing
@@ -25,15 +25,15 @@ class _MergeCombineFn(beam.CombineFn):
     def __init__(self, spec: Spec[Any]) -> None:
         super().__init__()
         self.spec = spec
-        self.with_input_types(Any).with_output_types(spec.sketch_type)
+        self.with_input_types(Any).with_output_types(spec.algorithm.sketch_type)
 
     def create_accumulator(self) -> _Merging:
-        return Accumulator(self.spec), set()
+        return Accumulator(self.spec.algorithm), set()
 
     def add_input(self, merging: _Merging, stored: Any) -> _Merging:
         if stored is not None:  # a null cell, which SQL writes for a group without rows
-            sketch = self.spec.accept(stored)
-            kinds.admit(merging[1], [sketch._kinds])
+            sketch = self.spec.algorithm.accept(stored)
+            kinds.admit(merging[1], [sketch.kind_labels])
             merging[0].absorb(sketch)
         return merging
 
@@ -99,7 +99,7 @@ class MergeSketches:
         def expand(self, pcoll: Any) -> Any:
             pairs = pcoll | "OneKey" >> beam.Map(_with_no_key).with_output_types(typehints.KV[Any, Any])
             merged = self._combine(pcoll, shuffle.with_empty_part(pairs, self.spec), is_global=True)
-            return Finish(per_key=False).after(merged, self.spec.sketch_type)
+            return Finish(per_key=False).after(merged, self.spec.algorithm.sketch_type)
 
     class PerKey(_Merge):
         """`(key, sketch)` pairs -> one for each key."""

@@ -16,15 +16,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from beam_sketches import wire
-from beam_sketches.core import framing, small
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.counters import narrowest
+from beam_sketches.core.spec import Spec
 from beam_sketches.items import kinds, literals
 from beam_sketches.items.batches import UNWEIGHTED, Batch
 from beam_sketches.items.columns import values_at
 from beam_sketches.items.values import pack_integers
 from beam_sketches.items.weights import MAX_TOTAL, total_of
 from beam_sketches.jit.kernels import Ints
-from beam_sketches.transforms import keys
+from beam_sketches.transforms import keys, small
 from beam_sketches.transforms.groups import RANGES_AT_A_TIME, Groups
 from beam_sketches.transforms.numbering import Numbering
 
@@ -74,8 +74,8 @@ class Packing:
     def _pack_rows(self, labels: Ints, names: list[bytes], ranges: small.Ranges) -> Iterator[tuple[int, Pack]]:
         """A pack for each run of equal labels."""
         hashes, sums, rows, stops = ranges.without_repeats()
-        weights = framing.narrowest(sums if self.spec.takes_weights else UNWEIGHTED, MAX_TOTAL)
-        values = ranges.rows.values(rows) if self.spec.keeps_values else None
+        weights = narrowest(sums if self.spec.algorithm.takes_weights else UNWEIGHTED, MAX_TOTAL)
+        values = ranges.rows.values(rows) if self.spec.algorithm.keeps_values else None
         sizes, bounds = np.diff(stops, prepend=0).astype("<u2"), [0, *stops.tolist()]
         for first, last in itertools.pairwise([*np.diff(labels, prepend=-1).nonzero()[0].tolist(), len(labels)]):
             its_rows = slice(bounds[first], bounds[last])

@@ -9,12 +9,12 @@ from apache_beam import typehints
 from apache_beam.transforms import trigger
 from apache_beam.utils.windowed_value import WindowedValue
 
+from beam_sketches.core.sketch import from_bytes
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.errors import SketchError
 from beam_sketches.items.columns import as_column, is_array, values_at
 from beam_sketches.items.literals import plain
 from beam_sketches.items.values import check_item
-from beam_sketches.stored import from_bytes
 from beam_sketches.top_items.sketch import TopItemsSketch
 from beam_sketches.transforms import windowing
 from beam_sketches.transforms.staging import ship_to_workers

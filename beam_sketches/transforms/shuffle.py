@@ -9,7 +9,7 @@ from apache_beam import typehints
 from apache_beam.options.pipeline_options import DirectOptions
 
 from beam_sketches.core import checks
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.transforms import windowing
 
 _LOGGER = logging.getLogger("beam_sketches")
@@ -120,7 +120,7 @@ class _KeepAccumulator(_Stage):
 class _FromAccumulators(_Stage):
     def __init__(self, fn: Any) -> None:
         super().__init__(fn)
-        self.with_input_types(Any).with_output_types(fn.spec.sketch_type)
+        self.with_input_types(Any).with_output_types(fn.spec.algorithm.sketch_type)
 
     def add_input(self, accumulator: Any, other: Any) -> Any:
         return self._fn.merge_accumulators([accumulator, other])

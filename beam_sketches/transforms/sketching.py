@@ -13,7 +13,7 @@ from apache_beam import typehints
 from apache_beam.transforms.window import GlobalWindows, WindowFn
 from apache_beam.typehints.schemas import named_fields_from_element_type
 
-from beam_sketches.core.contract import Spec
+from beam_sketches.core.spec import Spec
 from beam_sketches.errors import SketchError
 from beam_sketches.transforms import elementwise, precombine, shards, shuffle, windowing
 from beam_sketches.transforms.calendar import period_within
@@ -42,7 +42,7 @@ class Sketching(beam.PTransform):
     def __init__(self, spec: Spec[Any], fields: Fields, window: Any, fanout: int | None) -> None:
         super().__init__()
         spec = as_spec(spec, self.spec_type)
-        if fields.weighted and not spec.takes_weights:
+        if fields.weighted and not spec.algorithm.takes_weights:
             raise TypeError(f"{type(spec).__name__} counts distinct items and takes no weights")
         if not isinstance(window, WindowFn | beam.WindowInto | None):
             raise TypeError(f"window= takes a WindowFn or a WindowInto, not the {type(window).__name__} {window!r}")
@@ -81,7 +81,7 @@ class Sketching(beam.PTransform):
     def _sketch(self, pcoll: Any, key_type: Any) -> Any:
         fields, target = self._fields, self._windowing or pcoll.windowing
         finish = Finish(fields.per_key, fields.key is not None, self.answer)
-        answer_type = self.answer_type or self.spec.sketch_type
+        answer_type = self.answer_type or self.spec.algorithm.sketch_type
         output_type = typehints.KV[key_type, answer_type] if fields.per_key else answer_type
         if fields.per_key and target.is_default() and not self._fanout:
             packing = Packing(self.spec, self._key_coder(key_type), by_value=fields.key is not None)
@@ -99,7 +99,7 @@ class Sketching(beam.PTransform):
     def _pairs(self, pcoll: Any, key_type: Any) -> Any:
         """`(key, item or sketch)` pairs in their final windows."""
         spec, fields, target = self.spec, self._fields, self._windowing or pcoll.windowing
-        parts = typehints.KV[key_type, spec.sketch_type]
+        parts = typehints.KV[key_type, spec.algorithm.sketch_type]
         obstacle = windowing.why_no_precombining(target)
         if self._windowing and not obstacle and period_within(target.windowfn):
             if pcoll.windowing.windowfn != GlobalWindows():

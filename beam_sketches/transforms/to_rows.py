@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import IntervalWindow
 
-from beam_sketches.core.contract import Sketch
+from beam_sketches.core.sketch import Sketch
 from beam_sketches.errors import SketchError
 from beam_sketches.items.values import UTC_EPOCH
 from beam_sketches.kmv.sketch import KmvSketch

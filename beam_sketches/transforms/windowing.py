@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam.transforms import trigger
 from apache_beam.transforms.window import TimestampCombiner
 
-from beam_sketches import wire
+from beam_sketches.core.sketch import Sketch
 from beam_sketches.errors import SketchError
 
 
@@ -107,4 +107,6 @@ def enclosing(step: Any) -> Iterator[Any]:
 
 
 def _names_a_sketch(hint: Any) -> bool:
-    return hint in wire.SKETCH_TYPES or any(map(_names_a_sketch, getattr(hint, "tuple_types", ())))
+    return (isinstance(hint, type) and issubclass(hint, Sketch)) or any(
+        map(_names_a_sketch, getattr(hint, "tuple_types", ()))
+    )

@@ -1,6 +1,5 @@
 """What holds for every kind of sketch."""
 
-import collections
 import copy
 import os
 import pickle
@@ -14,8 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_sketches import CountMin, IncompatibleSketches, Kmv, SketchError, TopItems, from_bytes
-from beam_sketches.transforms import groups
-from beam_sketches.transforms.groups import Groups
 
 # Small, so that short streams pass from the exact form to the approximate one.
 ORDER_FREE = [
@@ -69,26 +66,6 @@ def test_large_streams_merge_to_the_same_bytes_too(spec, distinct):
     parts = np.split(items, np.sort(random.integers(0, len(items), 300)))
     merged = spec.merge(spec.build(part).to_bytes() for part in parts)
     assert merged.to_bytes() == spec.build(items).to_bytes() == spec.build(np.sort(items).tolist()).to_bytes()
-
-
-@order_free
-@given(
-    rows=st.lists(st.tuples(st.integers(0, 4), ITEM, st.none() | st.integers(0, 3)), max_size=200),
-    cut=st.integers(0, 200),
-)
-def test_grouped_rows_give_each_key_the_sketch_of_its_own_rows(spec, rows, cut):
-    grouped, by_key = Groups(spec), collections.defaultdict(list)
-    with pytest.MonkeyPatch.context() as patch:
-        if cut % 2:  # also through the accumulators
-            patch.setattr(groups, "_MIN_WAITING", 20)
-            patch.setattr(groups, "_WAITING_PER_KEY", 1)
-        for part in filter(None, (rows[:cut], rows[cut:])):
-            keys, items, weights = map(list, zip(*part, strict=True))
-            grouped.add_rows(grouped.number(keys), items, weights if spec.takes_weights else None)
-    for key, item, weight in rows:
-        by_key[key] += [item] * ((weight or 0) if spec.takes_weights else 1)
-    found = {key: (sketch.to_bytes(), sketch.kinds) for key, sketch in grouped.drain()}
-    assert found == {key: (spec.build(items).to_bytes(), spec.build(items).kinds) for key, items in by_key.items()}
 
 
 @every_spec

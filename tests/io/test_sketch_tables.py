@@ -178,7 +178,7 @@ def test_a_table_that_is_matched_twice_or_copied_is_read_once():
         ({"spec": {"type": "kmv", "k": 8, "seed": "8", "pairwise": False}}, "differ in spec.*seed=7.*seed=8"),
         ({"item": ["page"]}, "differ in what they count.*'user'.*'page'"),
         ({"weight": "bytes"}, "differ in what they count.*weighted by 'bytes'"),
-        ({"kinds": ["text"]}, "differ in the kind of item.*number.*text.*--int"),
+        ({"kinds": ["text"]}, "differ in the kind of item.*number.*text.*integers="),
         ({"period": {"every": "day", "timezone": "UTC"}}, "differ in time zone.*Europe/Paris.*UTC"),
         ({"period": {"every": "week", "timezone": "Europe/Paris"}}, "holds weeks in .* cannot give months"),
         ({"period": None}, "holds no periods"),

@@ -9,10 +9,8 @@ from tests.fourth_sketch import Buckets, BucketsSketch
 from tests.transforms.running import run
 
 
-@pytest.mark.parametrize("options", [{}, {"fanout": 3}, {"time": "time", "window": FixedWindows(10)}])
-def test_a_new_sketch_runs_through_the_transforms_once_it_is_listed_in_wire(options, monkeypatch):
-    monkeypatch.setitem(wire._NUMBERS, BucketsSketch, len(wire.SKETCH_TYPES))
-    monkeypatch.setattr(wire, "SKETCH_TYPES", (*wire.SKETCH_TYPES, BucketsSketch))
+@pytest.mark.parametrize("options", [{"fanout": 3}, {"time": "time", "window": FixedWindows(10)}])
+def test_a_new_sketch_runs_through_the_transforms_once_it_is_registered(options):
     items = {"few": ["a", "b"], "many": [str(i % 20) for i in range(500)]}
     table = pa.Table.from_pylist([{"key": key, "item": item, "time": 1} for key in items for item in items[key]])
     found = run([table], SketchPerKey(Buckets(), key="key", item="item", **options), MergeSketches.PerKey(Buckets()))

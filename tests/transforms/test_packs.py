@@ -27,7 +27,7 @@ def through_the_shuffle(spec, bundles):
         held = Groups(spec)
         if rows:
             keys, items, weights = map(list, zip(*rows, strict=True))
-            held.add_rows(held.number(keys), items, weights if spec.takes_weights else None)
+            held.add_rows(held.number(keys), items, weights if spec.algorithm.takes_weights else None)
         for shard, pack in packing.pack(held):
             shuffled[shard].append(pack)
     combine, value = shards.Combine(packing, Finish(per_key=True)), GlobalWindows.windowed_value(None)
@@ -53,7 +53,7 @@ def test_each_key_gets_one_sketch_of_its_rows_in_all_bundles(spec, bundles, is_c
     assert collections.Counter(key for key, _ in found) == collections.Counter(by_key.keys())
     for key, sketch in found:
         items, weights = map(list, zip(*by_key[key], strict=True))
-        expected = spec.build(items, weights if spec.takes_weights else None)
+        expected = spec.build(items, weights if spec.algorithm.takes_weights else None)
         assert (sketch.to_bytes(), sketch.kinds) == (expected.to_bytes(), expected.kinds)
 
 

@@ -13,7 +13,8 @@ from beam_sketches.items.kinds import NO_KINDS
 from beam_sketches.jit.kernels import Ints, OutInts, OutWords, Words, kernel
 
 if TYPE_CHECKING:
-    from beam_sketches.core.contract import Sketch, Spec
+    from beam_sketches.core.sketch import Sketch
+    from beam_sketches.core.spec import Spec
 
 S = TypeVar("S", bound="Sketch")
 
@@ -22,11 +23,11 @@ MAX_ROWS = 256  # sorting by rank is quadratic, and past this it costs more than
 
 def limit(spec: Spec[S]) -> int:
     """The most rows that a group may have here."""
-    return min(MAX_ROWS, spec.exact_limit)
+    return min(MAX_ROWS, spec.algorithm.exact_limit)
 
 
 def empty(spec: Spec[S]) -> S:
-    return spec.exact(np.frombuffer(b"", np.uint64), np.frombuffer(b"", np.int64), (), NO_KINDS, 0)
+    return spec.algorithm.exact(np.frombuffer(b"", np.uint64), np.frombuffer(b"", np.int64), (), NO_KINDS, 0)
 
 
 def sketch(spec: Spec[S], batch: Batch) -> S:
@@ -53,13 +54,16 @@ class Ranges(NamedTuple):
         """A sketch for each range. The ranges rise."""
         batch, first, last = self.rows, self.starts[0], self.ends[-1]
         hashes, weights, rows, stops, totals = _sum_groups(
-            spec.rehash(batch.hashes[first:last]), batch.weights[first:last], self.starts - first, self.ends - first
+            spec.algorithm.rehash(batch.hashes[first:last]),
+            batch.weights[first:last],
+            self.starts - first,
+            self.ends - first,
         )
         hashes.setflags(write=False)
         weights.setflags(write=False)
-        values = batch.values(rows + first) if spec.keeps_values else ()
-        exact, start = spec.exact, 0
-        if not spec.takes_weights:
+        values = batch.values(rows + first) if spec.algorithm.keeps_values else ()
+        exact, start = spec.algorithm.exact, 0
+        if not spec.algorithm.takes_weights:
             for stop, kinds in zip(stops.tolist(), self.kinds, strict=True):
                 yield exact(hashes[start:stop], weights, values, kinds, 0)
                 start = stop

@@ -1,0 +1,129 @@
+"""Columns of items as the JSON of `items.literals`, which is how a stored sketch holds its values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from beam_sketches.core.lists import totals_of
+from beam_sketches.core.spans import Spans, bounds_of
+from beam_sketches.items import literals
+from beam_sketches.items.arrow import from_numpy, validity
+from beam_sketches.items.columns import Column, Columns, values_at
+from beam_sketches.jit.kernels import Ints, OutInts, OutMask, kernel, u64
+from beam_sketches.jit.memory import array_at, empty
+
+_QUOTE, _BACKSLASH, _COMMA, _SPACE = b'"\\, '
+_OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
+
+
+def to_json(column: Column) -> Spans:
+    """Each value's JSON, exactly as `literals` writes it. Integers and plain text need no Python for each row.
+
+    >>> list(to_json(Columns(pa.array([1, None]), pa.array(["a", '"']))))
+    [b'[1,"a"]', b'[null,"\\\\""]']
+    """
+    size = len(column)
+    if isinstance(column, Columns):
+        parts = [piece for part in column.parts for piece in (Spans.repeated(b",", size), to_json(part))]
+        return Spans.join([Spans.repeated(b"[", size), *parts[1:], Spans.repeated(b"]", size)])
+    if type(column) is np.ndarray and column.dtype.kind in "iu" and column.dtype.isnative:
+        column = from_numpy(column)
+    if isinstance(column, pa.ChunkedArray):
+        return Spans.concat(list(map(to_json, column.chunks)))
+    is_special = np.zeros(size, np.bool_)
+    if isinstance(column, pa.Array) and pa.types.is_integer(column.type):
+        texts = Spans.of_arrow(column.cast(pa.large_string()))
+    elif isinstance(column, pa.Array) and column.type in (pa.string(), pa.large_string()):
+        bare, quotes = Spans.of_arrow(column), Spans.repeated(b'"', size)
+        _find_escapes(bare.addresses, bare.sizes, is_special)
+        texts = Spans.join([quotes, bare, quotes])
+    else:
+        return _one_by_one(column, np.arange(size))
+    if (present := validity(column)) is not None:
+        is_special |= ~present
+    return texts.with_rows(is_special, _one_by_one(column, is_special.nonzero()[0])) if is_special.any() else texts
+
+
+def from_json(texts: Spans) -> list[Any]:
+    """The value of each row. Raises `ValueError` for a row that is not that of one item."""
+    values = literals.loads(next(iter(to_arrays(texts, np.array([0, len(texts)])))))
+    if len(values) != len(texts):
+        raise ValueError("not a list of items")
+    return values
+
+
+def to_arrays(texts: Spans, bounds: Ints) -> Spans:
+    """A JSON array for each group of rows."""
+    counts = np.diff(bounds)
+    sizes = totals_of(texts.sizes, bounds) + np.maximum(counts, 1) + 1
+    arrays = Spans.of(empty(int(sizes.sum()), np.uint8), bounds_of(sizes))
+    targets = empty(len(texts), np.int64)
+    _punctuate(texts.sizes, bounds, arrays.addresses, targets)
+    Spans(targets, texts.sizes, ()).fill(texts)
+    return arrays
+
+
+def split_arrays(arrays: Spans, counts: Ints) -> Spans:
+    """The elements of JSON arrays. Raises `ValueError` unless each array has as many as `counts` says."""
+    addresses, sizes = empty(int(counts.sum()), np.int64), empty(int(counts.sum()), np.int64)
+    if not _split(arrays.addresses, arrays.sizes, np.ascontiguousarray(counts), addresses, sizes):
+        raise ValueError("it does not have one item for each count")
+    return Spans(addresses, sizes, arrays.owners)
+
+
+def _one_by_one(column: Column, rows: Ints) -> Spans:
+    values = values_at(column, rows) if len(rows) else []
+    return split_arrays(Spans.of_bytes([literals.dumps(values)]), np.array([len(rows)]))
+
+
+@kernel
+def _find_escapes(addresses: Ints, sizes: Ints, out: OutMask) -> None:
+    for row in range(len(sizes)):
+        found = False
+        for byte in array_at(addresses[row], sizes[row], np.uint8):
+            found |= (byte < _SPACE) | (byte == _QUOTE) | (byte == _BACKSLASH)
+        out[row] = found
+
+
+@kernel
+def _punctuate(sizes: Ints, bounds: Ints, addresses: Ints, targets: OutInts) -> None:
+    """Write the brackets and commas of the arrays at `addresses`, and note where each element goes."""
+    for group in range(len(addresses)):
+        out, at = array_at(addresses[group], 0, np.uint8), 1
+        out[0] = _OPEN_LIST
+        for row in range(bounds[group], bounds[group + 1]):
+            targets[u64(row)] = addresses[group] + at
+            at += sizes[u64(row)] + 1
+            out[u64(at - 1)] = _COMMA
+        out[max(at - 1, 1)] = _CLOSE_LIST
+
+
+@kernel
+def _split(addresses: Ints, sizes: Ints, counts: Ints, out_addresses: OutInts, out_sizes: OutInts) -> bool:
+    row = 0
+    for group in range(len(counts)):
+        data, end = array_at(addresses[group], sizes[group], np.uint8), row + counts[group]
+        start, at, depth = 0, 0, 0
+        while at < len(data):
+            byte = data[u64(at)]
+            if byte == _QUOTE:
+                at += 1
+                while at < len(data) and data[u64(at)] != _QUOTE:
+                    at += 2 if data[u64(at)] == _BACKSLASH else 1
+            elif (byte == _OPEN_LIST) | (byte == _OPEN_OBJECT):
+                start = start if depth else at + 1
+                depth += 1
+            elif (byte == _COMMA) | (byte == _CLOSE_LIST) | (byte == _CLOSE_OBJECT):
+                if depth == 1 and counts[group]:
+                    if row == end:
+                        return False
+                    out_addresses[row], out_sizes[row] = addresses[group] + start, at - start
+                    row, start = row + 1, at + 1
+                depth -= byte != _COMMA
+            at += 1
+        if row != end or depth:
+            return False
+    return True

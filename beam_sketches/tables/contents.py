@@ -1,0 +1,135 @@
+"""What a sketch table's sketches are of, and which tables may be merged."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from beam_sketches import wire
+from beam_sketches.core.spec import Spec
+from beam_sketches.errors import IncompatibleSketches, SketchError
+from beam_sketches.items import kinds as item_kinds
+from beam_sketches.items.kinds import NO_KINDS, Kinds
+from beam_sketches.periods.period import Period
+from beam_sketches.readers.names import same_names
+from beam_sketches.readers.parquet_format import PERIOD, SKETCH
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """`item` is empty, and `weight` and `time` are None, also where the writer did not know its columns."""
+
+    spec: Spec[Any]
+    key: tuple[str, ...] = ()
+    item: tuple[str, ...] = ()
+    weight: str | None = None
+    period: Period | None = None
+    kinds: Kinds = NO_KINDS
+    time: str | None = None
+
+    @classmethod
+    def asked_for(
+        cls, spec: Any, item: Any, key: Any, weight: str | None, time: str | None, every: str | None, timezone: str
+    ) -> Self:
+        """The contents that the arguments of `SketchTable.build` describe. Raises if they cannot be built."""
+        if not isinstance(spec, Spec):
+            raise TypeError(f"spec must be a spec such as Kmv(), not the {type(spec).__name__} {spec!r}.")
+        for argument, name in (("weight", weight), ("time", time)):
+            if not isinstance(name, str | None):
+                raise TypeError(f"{argument}= takes the name of one column, not {name!r}.")
+        if weight is not None:
+            spec.algorithm.require_weights()
+        if (time is None) != (every is None):
+            raise SketchError("time= names the column by which every= groups the rows. Give both or neither.")
+        if every is None and timezone != "UTC":
+            raise SketchError("timezone= has no effect without every=. Give both or neither.")
+        period = None if every is None else Period.named(every, timezone)
+        contents = cls(spec, key_names(key), names_of("item", item), weight, period, time=time)
+        if not contents.item:
+            raise SketchError("item= needs the name of at least one column.")
+        return contents
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the data that the table is built from, each once."""
+        return list(dict.fromkeys([*self.key, *self.item, *(name for name in (self.weight, self.time) if name)]))
+
+    @property
+    def counted(self) -> str:
+        """What was counted, in words."""
+        return " and ".join(map(repr, self.item)) + (f" weighted by {self.weight!r}" if self.weight else "")
+
+    def longer_period(self, every: str | None, timezone: str | None, name: str = "The table") -> Period | None:
+        """The period of a roll-up, by default in our own zone. Raises if our periods do not add up to it."""
+        if every is None:
+            if timezone is not None:
+                raise SketchError("timezone= has no effect without every=. Give both or neither.")
+            return None
+        wanted = Period.named(every, timezone or (self.period.timezone if self.period else "UTC"))
+        if not (self.period and self.period.may_add_up_to(wanted)):
+            raise SketchError(
+                f"{name} holds {self.period or 'no periods'}, so it cannot give {wanted}. "
+                "Sketch the data again with those."
+            )
+        return wanted
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A caller's hash family may be a lambda, which plain pickling refuses and the message of a sketch carries.
+        fields = {name: value for name, value in vars(self).items() if name != "spec"}
+        return _unpickled, (wire.pack(self.spec.merge([])), fields)
+
+
+def _unpickled(empty_sketch: bytes, fields: dict[str, Any]) -> Contents:
+    return Contents(wire.unpack(empty_sketch).spec, **fields)
+
+
+def names_of(argument: str, names: Any) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    listed = (names,) if isinstance(names, str) else tuple(names) if isinstance(names, Sequence) else (names,)
+    if not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"{argument}= takes the name of a column or a sequence of names, not {names!r}.")
+    return listed
+
+
+def key_names(key: Any) -> tuple[str, ...]:
+    names = names_of("key", key)
+    if len({name.casefold() for name in (*names, PERIOD, SKETCH)}) < len(names) + 2:
+        raise SketchError(f"The key columns {names} must differ from each other, {PERIOD!r} and {SKETCH!r}.")
+    return names
+
+
+def common_contents(tables: Sequence[tuple[str, Contents]]) -> Contents:
+    """What these named tables all hold, with the first one's key and period. Raises if merging them would mislead."""
+    first = tables[0]
+    named = next((table for table in tables if table[1].item), first)
+    timed = next((table for table in tables if table[1].period), first)
+    by_kinds: dict[Kinds, tuple[str, Contents]] = {}
+    for table in tables:
+        ours = table[1]
+        if ours.spec != first[1].spec:
+            raise _differ(first, table, "spec", lambda c: c.spec, "Build both with the same sizes and seed.")
+        if ours.item and not same_names([*ours.item, ours.weight or ""], [*named[1].item, named[1].weight or ""]):
+            raise _differ(
+                named, table, "what they count", lambda c: c.counted, "Merge only tables of the same columns."
+            )
+        if ours.period and timed[1].period and ours.period.timezone != timed[1].period.timezone:
+            raise _differ(timed, table, "time zone", lambda c: c.period, "Build both with the same timezone=.")
+        by_kinds.setdefault(ours.kinds, table)
+        for other in by_kinds.values():
+            try:
+                item_kinds.require_common(other[1].kinds, ours.kinds)
+            except IncompatibleSketches:
+                remedy = "One id would count twice. If all are whole numbers, read the text again with integers=."
+                raise _differ(other, table, "the kind of item", _describe_kinds, remedy) from None
+    return dataclasses.replace(first[1], item=named[1].item, weight=named[1].weight, kinds=frozenset().union(*by_kinds))
+
+
+def _describe_kinds(contents: Contents) -> str:
+    return " or ".join(sorted(item_kinds.describe(contents.kinds)))
+
+
+def _differ(
+    a: tuple[str, Contents], b: tuple[str, Contents], what: str, show: Callable[[Contents], object], remedy: str
+) -> IncompatibleSketches:
+    return IncompatibleSketches(
+        f"The sketch tables differ in {what}: {a[0]} has {show(a[1])}, and {b[0]} has {show(b[1])}. {remedy}"
+    )

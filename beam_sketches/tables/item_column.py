@@ -1,0 +1,45 @@
+"""The items of an answer as an Arrow column, whatever their kinds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from beam_sketches.core.spans import bounds_of
+from beam_sketches.errors import SketchError
+from beam_sketches.items import arrow, literals
+from beam_sketches.jit.kernels import Ints
+from beam_sketches.tables.keys import order_by, ranks_of
+from beam_sketches.tables.values import column_of
+
+
+def item_column(values: Sequence[Any], names: Sequence[str] = ()) -> tuple[Any, Ints]:
+    """Items as an Arrow array, and the rank of each. Composites are structs, and a mixture of kinds is a union."""
+    shapes = set(map(type, values)) - {type(None)}
+    if shapes == {tuple} and None not in values and len(sizes := set(map(len, values))) == 1 and 0 not in sizes:
+        parts, ranks = zip(*map(item_column, zip(*values, strict=True)), strict=True)
+        fields = names if len(set(names)) == len(parts) else [str(i + 1) for i in range(len(parts))]
+        return pa.StructArray.from_arrays(parts, list(fields)), order_by(ranks).argsort()
+    if tuple not in shapes:
+        try:
+            column = column_of(values, "item")
+            return column, ranks_of(column)
+        except SketchError:
+            if shapes == {str}:  # A lone surrogate is an item, but not UTF-8.
+                return item_column([value and value.encode(errors="surrogatepass") for value in values])
+    alike: dict[Any, list[int]] = {}
+    for row, value in enumerate(values):
+        shape = len(value) if type(value) is tuple else getattr(value, "tzinfo", None) is None
+        alike.setdefault((type(value).__name__, shape), []).append(row)
+    if len(alike) == 1:  # Arrow has no type for these, such as integers of a hundred digits.
+        return item_column([literals.dumps([value])[1:-1] for value in values])
+    members = [rows for _, rows in sorted(alike.items())]
+    parts, ranks = zip(*(item_column([values[row] for row in rows], names) for rows in members), strict=True)
+    back, sizes = np.concatenate(members).argsort(), np.array(list(map(len, members)))
+    which, firsts = np.arange(len(members)).repeat(sizes), bounds_of(sizes)[:-1].repeat(sizes)
+    offsets = (np.arange(len(values)) - firsts)[back].astype(np.int32)
+    union = pa.UnionArray.from_dense(
+        arrow.from_numpy(which[back].astype(np.int8)), arrow.from_numpy(offsets), list(parts)
+    )
+    return union, (np.concatenate(ranks) + firsts)[back]

@@ -1,0 +1,245 @@
+"""`SketchTable`, the public face of this package."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from beam_sketches.core import checks
+from beam_sketches.core.spec import Spec
+from beam_sketches.errors import IncompatibleSketches, SketchError
+from beam_sketches.files import Pattern
+from beam_sketches.items import kinds as item_kinds
+from beam_sketches.readers.names import positions_of, same_names
+from beam_sketches.tables import questions, showing
+from beam_sketches.tables.building import Watcher, build_rows, merge_rows
+from beam_sketches.tables.contents import Contents, common_contents, key_names
+from beam_sketches.tables.rows import SketchRows
+from beam_sketches.tables.stored import StoredTables
+from beam_sketches.tables.target import Target, resolved
+from beam_sketches.tables.values import python_values
+from beam_sketches.tables.writing import write_table
+
+_ITERATED_BYTES = 4 << 20
+_CHUNK_BYTES = 256 << 20
+
+
+class SketchTable:
+    """A sketch for each key and period, held in columns. It is immutable, and it pickles.
+
+    Make one with `build`, `read` or `merge`, or in Beam with `BuildSketchTables`.
+
+    >>> from beam_sketches import Kmv
+    >>> visits = pa.table({"site": ["shop", "blog", "shop"], "user": [1, 1, 2]})
+    >>> table = SketchTable.build(visits, Kmv(), item="user", key="site")
+    >>> table.estimates().to_pylist()[1]
+    {'site': 'shop', 'estimate': 2.0, 'lower': 2.0, 'upper': 2.0}
+
+    Attributes:
+        contents: What the sketches are of, as the properties below give it.
+    """
+
+    def __init__(self, contents: Contents, rows: SketchRows | Callable[[], Iterable[SketchRows]]) -> None:
+        """For the library: from sorted rows that each have their own key and period, or from parts to merge later."""
+        self.contents = contents
+        self._source = rows
+
+    @classmethod
+    def build(
+        cls,
+        data: Any,
+        spec: Spec[Any],
+        *,
+        item: str | Sequence[str],
+        key: str | Sequence[str] = (),
+        weight: str | None = None,
+        time: str | None = None,
+        every: str | None = None,
+        timezone: str = "UTC",
+    ) -> SketchTable:
+        """Sketch data on all cores.
+
+        Args:
+            data: An Arrow table, a pandas or Polars frame, a DuckDB result, or an iterable of these.
+            spec: The sketch to make for each group, such as `Kmv()`.
+            item: The column to count. A sequence of names makes composite items.
+            key: The columns whose values make a group. A missing value is a group of its own.
+            weight: The column to add up, in place of 1 for each row.
+            time: The column by which `every` groups the rows.
+            every: "hour", "day", "week", "month", "quarter" or "year".
+            timezone: The zone of the periods, and of times that have none.
+        """
+        contents = Contents.asked_for(spec, item, key, weight, time, every, timezone)
+        return cls(*build_rows(data, contents, is_composite=not isinstance(item, str)))
+
+    @classmethod
+    def read(cls, patterns: Pattern | Iterable[Pattern], *, family: Any = None) -> SketchTable:
+        """The stored tables at these paths, folders or globs, as one.
+
+        Only their footers are read now. A roll-up streams the rows, so memory follows its result. `family` is the
+        hash family, for Count-Min tables that were made with one of the caller's own.
+        """
+        stored = StoredTables(patterns, family=family)
+        return cls(stored.contents, stored.parts)
+
+    @classmethod
+    def merge(cls, tables: Iterable[SketchTable]) -> SketchTable:
+        """One table of all that went into these, which must have the same spec, columns and periods."""
+        tables = list(tables)
+        if not all(isinstance(table, SketchTable) for table in tables):
+            raise TypeError("merge takes a collection of SketchTables. Put a single one in a list.")
+        if not tables:
+            raise SketchError("There are no tables to merge, so their spec is unknown. Give at least one.")
+        contents = common_contents([(f"table {i + 1}", table.contents) for i, table in enumerate(tables)])
+        for i, table in enumerate(tables):
+            if not same_names(table.key, contents.key) or table.contents.period != contents.period:
+                raise IncompatibleSketches(
+                    f"Table 1 has the key {contents.key} and {contents.period or 'no periods'}, but table {i + 1} has "
+                    f"{table.key} and {table.contents.period or 'no periods'}. Roll both up to the same."
+                )
+        return cls(contents, lambda: itertools.chain.from_iterable(table.parts() for table in tables))
+
+    @property
+    def spec(self) -> Spec[Any]:
+        return self.contents.spec
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The names of the key columns."""
+        return self.contents.key
+
+    @property
+    def item(self) -> tuple[str, ...]:
+        """The names of the columns that were counted. It is empty if the writer did not know them."""
+        return self.contents.item
+
+    @property
+    def weight(self) -> str | None:
+        """The name of the column that was added up."""
+        return self.contents.weight
+
+    @property
+    def time(self) -> str | None:
+        """The name of the column that gave the periods, if it is known."""
+        return self.contents.time
+
+    @property
+    def every(self) -> str | None:
+        """The length of the periods, such as "day"; "fixed" for other `FixedWindows`; None if there are none."""
+        return self.contents.period.every if self.contents.period else None
+
+    @property
+    def timezone(self) -> str | None:
+        """The zone of the periods; None if there are none."""
+        return self.contents.period.timezone if self.contents.period else None
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        """The kinds of item that went in, such as "number" or "(text, date)"."""
+        return item_kinds.describe(self.contents.kinds)
+
+    def __len__(self) -> int:
+        """One row for each key and period."""
+        return len(self.rows())
+
+    def __iter__(self) -> Iterator[tuple[tuple[Any, ...], datetime.datetime | None, Any]]:
+        """`(key, period, sketch)` in order. The key is a tuple, and the period its start in the table's zone."""
+        rows, period = self.rows(), self.contents.period
+        for some in map(rows.__getitem__, rows.slices(_ITERATED_BYTES)):
+            keys: Any = zip(*map(python_values, some.keys), strict=True) if some.keys else itertools.repeat(())
+            starts: Any = itertools.repeat(None)
+            if period and some.starts is not None:
+                micros = some.starts.tolist()
+                starts = map({start: period.local(start) for start in set(micros)}.__getitem__, micros)
+            yield from zip(keys, starts, self.spec.algorithm.sketches(some.sketches, some.kinds), strict=False)
+
+    def to_arrow(self) -> pa.Table:
+        """The stored columns: the keys, `period` if there is one, and the bytes of each `sketch`."""
+        return pa.concat_tables(self.rows().stored(self.key, _CHUNK_BYTES))
+
+    def write(self, path: Pattern, *, shards: int = 1) -> None:
+        """Store the table as a Parquet file, or with several shards as a folder. It appears whole or not at all."""
+        target = Target.at(*resolved(path, shards))
+        write_table(target, self.contents, self.rows())
+
+    def rollup(
+        self, *, key: str | Sequence[str] | None = None, every: str | None = None, timezone: str | None = None
+    ) -> SketchTable:
+        """The table with only these key columns (all by default), in longer periods (none by default).
+
+        `timezone` is the table's own by default. Periods that do not add up, such as weeks to months, are refused.
+        """
+        names = self.key if key is None else key_names(key)
+        places = list(map(self._place_of, names))
+        own, longer = self.contents.period, self.contents.longer_period(every, timezone)
+
+        def parts() -> Iterator[SketchRows]:
+            for part in self.parts():
+                try:
+                    yield dataclasses.replace(part, keys=[part.keys[i] for i in places]).within(own, longer)
+                except SketchError as error:
+                    raise SketchError(f"Cannot roll up the table: {error}") from error
+
+        time = self.time if longer else None
+        return SketchTable(dataclasses.replace(self.contents, key=names, period=longer, time=time), parts)
+
+    def merged(self) -> Any:
+        """One sketch of everything in the table, as for set algebra."""
+        [(_, _, sketch)] = self.rollup(key=())
+        return sketch
+
+    def estimates(self, confidence: float = 0.95) -> pa.Table:
+        """The distinct count of each row, as `estimate`, `lower` and `upper` after its key and period."""
+        return questions.estimates(self.contents, self.rows, checks.fraction("confidence", confidence))
+
+    def top(self, n: int = 10) -> pa.Table:
+        """The `n` heaviest items of each row, heaviest first: `item`, and its weight with a range that is certain."""
+        return questions.top(self.contents, self.rows, checks.whole_number("n", n, 0, sys.maxsize))[0]
+
+    def count(self, items: Any, confidence: float = 0.95) -> pa.Table:
+        """The weight of each of these items in each row: `item`, `estimate`, `lower` and `upper`."""
+        return questions.count(self.contents, self.rows, items, checks.fraction("confidence", confidence))
+
+    def overlaps(self, confidence: float = 0.95) -> pa.Table:
+        """The items that each pair of keys shares in each period, and their Jaccard index, both with intervals.
+
+        Each key column appears twice, ending in `_a` and `_b`. More than a million pairs are refused.
+        """
+        return questions.overlaps(self.contents, self.rows, checks.fraction("confidence", confidence))
+
+    def rows(self, watch: Watcher | None = None) -> SketchRows:
+        """For the library: the sorted rows, which are merged at the first call and then kept."""
+        if not isinstance(self._source, SketchRows):
+            self._source = merge_rows(self._source(), self.contents, watch)
+        return self._source
+
+    def parts(self) -> Iterable[SketchRows]:
+        """For the library: rows that merge to those of the table, without keeping them."""
+        return [self._source] if isinstance(self._source, SketchRows) else self._source()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SketchTable, (self.contents, self.rows())
+
+    def __repr__(self) -> str:
+        return showing.as_text(*self._cells())
+
+    def _repr_html_(self) -> str:
+        return showing.as_html(*self._cells())
+
+    def _cells(self) -> tuple[str, list[list[str]]]:
+        if not isinstance(self._source, SketchRows):
+            return showing.cells_of(self.contents, None, [])
+        first = SketchTable(self.contents, self._source[: showing.SHOWN_ROWS])
+        return showing.cells_of(self.contents, len(self), list(first))
+
+    def _place_of(self, name: str) -> int:
+        found = positions_of(name, self.key)
+        if len(found) != 1:
+            raise SketchError(f"The table has no key column {name!r}. Choose from {list(self.key)}.")
+        return found[0]

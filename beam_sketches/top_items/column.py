@@ -1,0 +1,81 @@
+"""Many top-items sketches of one spec as columns, and their heaviest items all at once."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from beam_sketches.core import item_text
+from beam_sketches.core.numbering import Numbering
+from beam_sketches.core.spans import Spans
+from beam_sketches.count_min.column import CountMinColumn
+from beam_sketches.items.kinds import Kinds
+from beam_sketches.jit.kernels import Codes, Ints, Words
+from beam_sketches.top_items import candidates
+from beam_sketches.top_items import format as stored_format
+from beam_sketches.top_items.candidates import Candidates
+from beam_sketches.top_items.sketch import TopItemsSketch
+from beam_sketches.top_items.spec import TopItems
+
+
+class Heaviest(NamedTuple):
+    """Items as JSON, each with the row of its sketch, its estimate and its certain range."""
+
+    rows: Ints
+    items: Spans
+    value: Ints
+    lower: Ints
+    upper: Ints
+
+
+class TopItemsColumn(NamedTuple):
+    """The candidates of sketch i are those from `bounds[i]` up to `bounds[i + 1]`. `items` has their JSON."""
+
+    spec: TopItems
+    bounds: Ints
+    items: Spans
+    remaining: Ints
+    seen: Ints
+    thresholds: Ints
+    counts: CountMinColumn
+
+    answered_by = "TopItems"  # type: ignore[misc]
+
+    def sketches(self, kinds: Iterable[Kinds]) -> Iterator[TopItemsSketch]:
+        numbers, distinct, hashes = decode(self.items)
+        values, hashes = list(map(distinct.__getitem__, numbers.tolist())), hashes[numbers]
+        each = itertools.starmap(slice, itertools.pairwise(self.bounds.tolist()))
+        for own, threshold, counts in zip(each, self.thresholds.tolist(), self.counts.sketches(kinds), strict=True):
+            found = Candidates(hashes[own], self.remaining[own], self.seen[own], values[own], threshold)
+            yield TopItemsSketch(self.spec, found, counts)
+
+    def top(self, n: int) -> Heaviest:
+        """The items that `TopItemsSketch.top` gives for each sketch, in no order within one."""
+        sizes = np.diff(self.bounds)
+        upper = self.remaining + self.thresholds.repeat(sizes)
+        # An item that surely weighs less than n others is out, and one whose range is a point needs no look-up.
+        kept = (upper >= candidates.heaviest(self.bounds, self.seen, n)[1].repeat(sizes)).nonzero()[0]
+        bounds = kept.searchsorted(self.bounds)
+        rows, lower, upper = np.arange(len(sizes)).repeat(np.diff(bounds)), self.seen[kept], upper[kept]
+        value, unsure = lower.copy(), (lower < upper).nonzero()[0]
+        if len(unsure):
+            numbers, _, hashes = decode(self.items[kept[unsure]])
+            own = rows[unsure]
+            asked, places = np.unique(own, return_inverse=True)
+            minima, noise = self.counts.query(own, hashes[numbers]), self.counts.pick(asked).noise(0.95)[0][places]
+            ranges = candidates.estimates(minima, noise, ~self.counts.is_table[own], lower[unsure], upper[unsure])
+            value[unsure], lower[unsure], upper[unsure] = ranges
+        best = candidates.heaviest(bounds, value, n)[0]
+        return Heaviest(rows[best], self.items[kept[best]], value[best], lower[best], upper[best])
+
+
+def decode(items: Spans) -> tuple[Codes, list[Any], Words]:
+    """A number for each row of JSON, and the value and the hash of each number. Groups share most of their items."""
+    numbering = Numbering()
+    numbers = numbering.of_text(items)
+    with stored_format.reading_items():
+        values = item_text.from_json(numbering.texts())
+        return numbers, values, stored_format.hashes_of(values)
