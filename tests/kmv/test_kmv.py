@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from beam_sketches import IncompatibleSketches, Kmv, SketchError, from_bytes
+from beam_sketches.kmv.hashing import spread
 
 M = 2**63 - 1
 
@@ -139,7 +140,7 @@ def test_pairwise_sketches_never_merge_with_others():
 @pytest.mark.parametrize("other", [1, 2**32, 2**63])
 def test_the_pairwise_function_sends_two_hashes_to_independent_places(other):
     """Over seeds, and on the hashes that are hardest for multiply-shift, both at the top and at the bottom."""
-    values = np.array([Kmv(seed=seed, pairwise=True).spread(np.array([0, other], np.uint64)) for seed in range(4000)])
+    values = np.array([spread(np.array([0, other], np.uint64), seed, True) for seed in range(4000)])
     for cells in (values >> 61, (values >> 29) & 7, values & 7):
         assert stats.chisquare(np.bincount((cells[:, 0] * 8 + cells[:, 1]).astype(int), minlength=64)).pvalue > 0.001
 
