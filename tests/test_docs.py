@@ -24,7 +24,7 @@ def test_the_python_examples_of_a_page(page, tmp_path):
 
 
 def test_the_yaml_example(tmp_path):
-    [pipeline] = blocks(ROOT / "docs" / "transforms.md", "yaml")
+    [pipeline] = blocks(ROOT / "docs" / "sinks.md", "yaml")
     (tmp_path / "pipeline.yaml").write_text(pipeline)
     command = [sys.executable, "-m", "apache_beam.yaml.main", "--yaml_pipeline_file=pipeline.yaml"]
     subprocess.run([*command, "--runner=FnApiRunner"], cwd=tmp_path, check=True)  # it ends in AssertEqual
