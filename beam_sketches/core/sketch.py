@@ -16,10 +16,12 @@ class Sketch(abc.ABC):
     Attributes:
         kind_labels: The kinds of item as they are stored. `UNKNOWN_KINDS` if it came from bytes that lack them.
         held_weight: The sum of the weights, which must stay within an int64. It is 0 in a sketch without weights.
+        figure_names: The fields in which `ToRows` gives `figures()`.
     """
 
     __slots__ = ("held_weight", "kind_labels")
     type_name: ClassVar[str]
+    figure_names: ClassVar[tuple[str, ...]] = ()
     kind_labels: Kinds
     held_weight: int
 
@@ -41,6 +43,10 @@ class Sketch(abc.ABC):
     @abc.abstractmethod
     def to_bytes(self) -> bytes:
         """The stored form, which `beam_sketches.from_bytes` reads."""
+
+    def figures(self) -> tuple[float, ...]:
+        """The answers that need no question, one for each of `figure_names`."""
+        return ()
 
     def extras(self) -> bytes:
         """What the stored form leaves out and a pickle or a shuffle must carry. By default that is the kinds."""

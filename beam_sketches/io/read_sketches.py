@@ -32,6 +32,7 @@ class ReadSketches(beam.PTransform):
 
     Attributes:
         contents: The `spec`, `key`, `item`, `weight`, `period` and `kinds` of what comes out.
+        key_types: The Arrow type of each key column, from which `ToRows` takes its schema.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class ReadSketches(beam.PTransform):
         super().__init__()
         self._stored = StoredTables(patterns, key=key, family=family, path_column=path_column, **self._roll_up)
         self.contents = self._stored.contents
+        self.key_types = self._stored.key_types
         self._is_plain = isinstance(key, str) or (key is None and len(self.contents.key) == 1)
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:

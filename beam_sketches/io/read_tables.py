@@ -53,6 +53,7 @@ class ReadTables(beam.PTransform):
     Attributes:
         files: The matched files, less those whose folders the condition rules out.
         kinds: The kind of item in each column that has any value.
+        column_types: The Arrow type of each such column, from which `ToRows` takes its schema.
         total_bytes: The stored size of the files.
         bytes_done: How much of that workers in this process have read. Any thread may poll it.
     """
@@ -73,6 +74,9 @@ class ReadTables(beam.PTransform):
         self._patterns = [os.fspath(pattern) for pattern in listed]
         self.files = select_files(self._patterns, self.options)
         self.kinds = column_kinds(self.files, self.options)
+        self.column_types = {name: kind.type for name, kind in self.kinds.items()}
+        if self.options.path_column:
+            self.column_types[self.options.path_column] = pa.string()
         self.total_bytes = sum(file.size for file in self.files)
         self.bytes_done = 0
         self._part_bytes = part_bytes

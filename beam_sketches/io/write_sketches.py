@@ -75,7 +75,7 @@ class WriteSketches(beam.PTransform):
         if maker := _maker(sketches):
             spec = spec or maker.spec
             if not item:
-                item, weight = names_in(maker._fields.item), weight or next(iter(names_in(maker._fields.weight)), None)
+                item, weight = names_in(maker.fields.item), weight or next(iter(names_in(maker.fields.weight)), None)
         chunks = (
             sketches
             | "ToRows" >> beam.ParDo(_ToRow(self._key, self._spec, period is not None))

@@ -36,6 +36,7 @@ class KmvSketch(Sketch):
 
     __slots__ = ("_hashes", "_is_trimmed", "_seed_hash", "_spec", "_theta")
     type_name = "kmv"
+    figure_names = ("estimate", "lower", "upper")
     held_weight = 0
 
     def __init__(
@@ -93,6 +94,9 @@ class KmvSketch(Sketch):
         if self._theta == MAX_THETA:
             return Estimate(*[float(len(self._hashes))] * 3)
         return bounds.count_estimate(len(self._hashes), self._theta / MAX_THETA, confidence)
+
+    def figures(self) -> tuple[float, ...]:
+        return self.estimate()
 
     def jaccard(self, other: KmvSketch, confidence: float = 0.95) -> Estimate:
         """The share of the union that lies in both sets. For two empty sets it is 1."""

@@ -26,12 +26,14 @@ class Kind(NamedTuple):
     Attributes:
         spelling: "1" or "1.0" if that file starts with text that is all whole numbers, written in this way.
         is_lines: Whether that file is plain text.
+        type: The column's Arrow type there. Other files may have another of the same kind.
     """
 
     name: str
     file: str
     spelling: str | None = None
     is_lines: bool = False
+    type: pa.DataType | None = None
 
 
 def note_kinds(rows: Rows, is_lines: bool, kinds: dict[str, Kind], options: ReadOptions) -> None:
@@ -48,7 +50,7 @@ def note_kinds(rows: Rows, is_lines: bool, kinds: dict[str, Kind], options: Read
             continue
         if first is None:
             spelling = _spelling(column, row, None) if kind == TEXT else None
-            kinds[name] = Kind(kind, rows.file.name, spelling, is_lines)
+            kinds[name] = Kind(kind, rows.file.name, spelling, is_lines, column.type)
         elif first.name != kind:
             remedy = _AS_INTEGERS if {kind, first.name} == {TEXT, NUMBER} else "Store the column in one type."
             where = "further up" if first.file == rows.file.name else f"in {first.file!r}"

@@ -21,6 +21,7 @@ from beam_sketches.tables import format as table_format
 from beam_sketches.tables.contents import Contents, common_contents, names_of
 from beam_sketches.tables.opening import TableFile, open_tables, require_one_kind
 from beam_sketches.tables.rows import INSTANT, SketchRows
+from beam_sketches.tables.values import common_type
 
 _MOST_THREADS = 8
 
@@ -47,6 +48,7 @@ class StoredTables:
 
     Attributes:
         contents: What the rows that are read hold.
+        key_types: The Arrow type that holds each key column of all the tables.
     """
 
     def __init__(
@@ -70,10 +72,13 @@ class StoredTables:
             raise InputError(str(error)) from error
         names = contents.key if key is None else names_of("key", key)
         self._sources = [_source(table, names, path_column) for table in tables]
+        self.key_types = dict.fromkeys(names, pa.string())
         for i, name in enumerate(names):
             if name != path_column:
                 pairs = zip(tables, self._sources, strict=True)
-                require_one_kind(name, [(t.file, t.schema.field(source.columns[i]).type) for t, source in pairs])
+                types = [(t.file, t.schema.field(source.columns[i]).type) for t, source in pairs]
+                require_one_kind(name, types)
+                self.key_types[name] = common_type([arrow_type for _, arrow_type in types], name)
         self.contents = dataclasses.replace(contents, key=names, period=period, time=period and contents.time)
 
     @property

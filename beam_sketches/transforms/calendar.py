@@ -1,6 +1,7 @@
 """Windows that follow a calendar, and Beam's windows as periods."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import apache_beam as beam
@@ -47,6 +48,20 @@ class CalendarWindows(NonMergingWindowFn):
 
     def __repr__(self) -> str:
         return f"CalendarWindows({self.every!r}, {self.timezone!r})"
+
+
+def as_window(window: Any) -> Any:
+    """Beam YAML gives windows as a mapping of their arguments. Anything else is returned as it is."""
+    if not isinstance(window, Mapping):
+        return window
+    if set(window) in ({"every"}, {"every", "timezone"}):
+        return CalendarWindows(**window)
+    in_seconds = all(type(value) in (int, float) for value in window.values())
+    if in_seconds and {"size"} <= set(window) <= {"size", "period", "offset"}:
+        return SlidingWindows(**window) if "period" in window else FixedWindows(**window)
+    raise SketchError(
+        f"window= takes every and timezone, as in {{every: day}}, or size, period and offset in seconds, not {window}."
+    )
 
 
 def period_within(window_fn: Any) -> Period | None:

@@ -16,7 +16,7 @@ from apache_beam.typehints.schemas import named_fields_from_element_type
 from beam_sketches.core.spec import Spec
 from beam_sketches.errors import SketchError
 from beam_sketches.transforms import elementwise, precombine, shards, shuffle, windowing
-from beam_sketches.transforms.calendar import period_within
+from beam_sketches.transforms.calendar import as_window, period_within
 from beam_sketches.transforms.combine_fns import PartsCombineFn, as_spec, describe
 from beam_sketches.transforms.fields import Field, Fields
 from beam_sketches.transforms.finish import Finish
@@ -41,7 +41,7 @@ class Sketching(beam.PTransform):
 
     def __init__(self, spec: Spec[Any], fields: Fields, window: Any, fanout: int | None) -> None:
         super().__init__()
-        spec = as_spec(spec, self.spec_type)
+        spec, window = as_spec(spec, self.spec_type), as_window(window)
         if fields.weighted and not spec.algorithm.takes_weights:
             raise TypeError(f"{type(spec).__name__} counts distinct items and takes no weights")
         if not isinstance(window, WindowFn | beam.WindowInto | None):
@@ -49,7 +49,7 @@ class Sketching(beam.PTransform):
         if fields.time is not None and window is None:
             raise SketchError("time= says which window a row goes to, so it needs window= too")
         self.spec = spec
-        self._fields = fields
+        self.fields = fields
         self._windowing = window and (beam.WindowInto(window) if isinstance(window, WindowFn) else window).windowing
         self._fanout = shuffle.check_fanout(fanout)
         self._exception_handling: dict[str, Any] | None = None
@@ -64,22 +64,22 @@ class Sketching(beam.PTransform):
         return type(self).__qualname__
 
     def display_data(self) -> dict[str, Any]:
-        shown = {name: getattr(self._fields, name) for name in ("key", "item", "weight", "time")}
+        shown = {name: getattr(self.fields, name) for name in ("key", "item", "weight", "time")}
         shown |= {"fanout": self._fanout, "window": self._windowing}
         return describe(self.spec) | {name: str(value) for name, value in shown.items() if value is not None}
 
     def expand(self, pcoll: Any) -> Any:
         ship_to_workers(pcoll.pipeline)
         self._require_known_fields(pcoll.element_type)
-        key_type = shuffle.key_type_of(pcoll) if self._fields.is_paired else Any
+        key_type = shuffle.key_type_of(pcoll) if self.fields.is_paired else Any
         if self._exception_handling is None:
             return self._sketch(pcoll, key_type)
-        check = beam.ParDo(elementwise.Check(self.spec, self._fields, self._key_coder(key_type)))
+        check = beam.ParDo(elementwise.Check(self.spec, self.fields, self._key_coder(key_type)))
         good, bad = pcoll | "Check" >> check.with_exception_handling(**self._exception_handling)
         return Outputs(self._sketch(good, key_type), bad)
 
     def _sketch(self, pcoll: Any, key_type: Any) -> Any:
-        fields, target = self._fields, self._windowing or pcoll.windowing
+        fields, target = self.fields, self._windowing or pcoll.windowing
         finish = Finish(fields.per_key, fields.key is not None, self.answer)
         answer_type = self.answer_type or self.spec.algorithm.sketch_type
         output_type = typehints.KV[key_type, answer_type] if fields.per_key else answer_type
@@ -98,7 +98,7 @@ class Sketching(beam.PTransform):
 
     def _pairs(self, pcoll: Any, key_type: Any) -> Any:
         """`(key, item or sketch)` pairs in their final windows."""
-        spec, fields, target = self.spec, self._fields, self._windowing or pcoll.windowing
+        spec, fields, target = self.spec, self.fields, self._windowing or pcoll.windowing
         parts = typehints.KV[key_type, spec.algorithm.sketch_type]
         obstacle = windowing.why_no_precombining(target)
         if self._windowing and not obstacle and period_within(target.windowfn):
@@ -127,8 +127,8 @@ class Sketching(beam.PTransform):
                 windowing.why_no_precombining(self._windowing)
                 or "the windows are not fixed, sliding or calendar windows",
             )
-        if self._fields.time is not None:
-            pcoll = pcoll | "Stamp" >> beam.ParDo(elementwise.Stamp(self._fields))
+        if self.fields.time is not None:
+            pcoll = pcoll | "Stamp" >> beam.ParDo(elementwise.Stamp(self.fields))
         return pcoll | "Window" >> windowing.copy_of(self._windowing)
 
     def _key_coder(self, key_type: Any) -> Any:
@@ -136,13 +136,13 @@ class Sketching(beam.PTransform):
 
     def _require_known_fields(self, element_type: Any) -> None:
         """Where the input has a schema, a wrong name is found before the pipeline runs."""
-        if self._fields.is_paired or not self._fields.names:
+        if self.fields.is_paired or not self.fields.names:
             return
         try:
             names = [name for name, _ in named_fields_from_element_type(element_type)]
         except (TypeError, ValueError):
             return
-        self._fields.require_names(names)
+        self.fields.require_names(names)
 
 
 class SketchGlobally(Sketching):

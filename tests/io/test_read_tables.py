@@ -54,7 +54,7 @@ def test_the_error_is_found_in_a_portable_runners_text():
 def test_missing_values_have_no_kind(read, write):
     pq.write_table(pa.table({"id": [float("nan")]}), "a.parquet")
     files = ["a.parquet", write("b.jsonl", '{"id": null}\n'), write("c.csv", "id\nx\n")]
-    assert ReadTables(files, "id").kinds == {"id": Kind("text", "c.csv")}
+    assert ReadTables(files, "id").kinds == {"id": Kind("text", "c.csv", type=pa.string())}
     assert read(files, "id") == [None, None, "x"]
 
 
