@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from beam_sketches.jit.intrinsics import copy_bytes, trailing_zeros, which_equal
 from beam_sketches.core.lists import totals_of
 from beam_sketches.core.spans import Spans, bounds_of
 from beam_sketches.items import literals
 from beam_sketches.items.arrow import from_numpy, validity
 from beam_sketches.items.columns import Column, Columns, values_at
-from beam_sketches.jit.kernels import Ints, OutInts, OutMask, kernel, u64
+from beam_sketches.jit.kernels import Bytes, Ints, OutBytes, OutInts, OutMask, inline, kernel, u64
 from beam_sketches.jit.memory import array_at, empty
 
+_BLOCK = 64
 _QUOTE, _BACKSLASH, _COMMA, _SPACE = b'"\\, '
 _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
 
@@ -103,27 +105,62 @@ def _punctuate(sizes: Ints, bounds: Ints, addresses: Ints, targets: OutInts) -> 
 
 @kernel
 def _split(addresses: Ints, sizes: Ints, counts: Ints, out_addresses: OutInts, out_sizes: OutInts) -> bool:
-    row = 0
+    """Finds where each element ends, which gives its size and the start of the next."""
+    first, block = 0, np.empty(_BLOCK, np.uint8)
     for group in range(len(counts)):
-        data, end = array_at(addresses[group], sizes[group], np.uint8), row + counts[group]
-        start, at, depth = 0, 0, 0
-        while at < len(data):
-            byte = data[u64(at)]
-            if byte == _QUOTE:
-                at += 1
-                while at < len(data) and data[u64(at)] != _QUOTE:
-                    at += 2 if data[u64(at)] == _BACKSLASH else 1
-            elif (byte == _OPEN_LIST) | (byte == _OPEN_OBJECT):
-                start = start if depth else at + 1
-                depth += 1
-            elif (byte == _COMMA) | (byte == _CLOSE_LIST) | (byte == _CLOSE_OBJECT):
-                if depth == 1 and counts[group]:
-                    if row == end:
-                        return False
-                    out_addresses[row], out_sizes[row] = addresses[group] + start, at - start
-                    row, start = row + 1, at + 1
-                depth -= byte != _COMMA
-            at += 1
-        if row != end or depth:
+        address, size, ends = addresses[group], sizes[group], out_sizes[first : first + counts[group]]
+        if size < 2 or (size == 2) != (len(ends) == 0):
             return False
+        if len(ends):
+            found = _flat_commas(address, size - 1, ends, block)
+            if (found if found >= 0 else _commas(array_at(address, size - 1, np.uint8), ends)) != len(ends) - 1:
+                return False
+            ends[-1], start = size - 1, 1
+            for i in range(len(ends)):
+                out_addresses[u64(first + i)], ends[i], start = address + start, ends[i] - start, ends[i] + 1
+            first += len(ends)
     return True
+
+
+@inline
+def _commas(data: Bytes, places: OutInts) -> int:
+    """Note the places of the commas between an array's elements while there is room, and count them."""
+    at, depth, count = 1, 0, 0
+    while at < len(data) and count < len(places):
+        byte = data[u64(at)]
+        if byte == _QUOTE:
+            at += 1
+            while at < len(data) and data[u64(at)] != _QUOTE:
+                at += 2 if data[u64(at)] == _BACKSLASH else 1
+        places[u64(count)] = at
+        count += (byte == _COMMA) & (depth == 0)
+        depth += (byte == _OPEN_LIST) | (byte == _OPEN_OBJECT)
+        depth -= (byte == _CLOSE_LIST) | (byte == _CLOSE_OBJECT)
+        at += 1
+    return count
+
+
+@inline
+def _flat_commas(address: int, size: int, places: OutInts, block: OutBytes) -> int:
+    """`_commas` with a bit for each of 64 bytes at a time. Gives -1 if there is an escape or any nesting.
+
+    A byte is inside a string if an odd number of quotes come up to it, which is a running XOR over their bits.
+    """
+    count, inside = 0, u64(0)
+    for start in range(1, size, _BLOCK):
+        source, valid = u64(address + start), ~u64(0)
+        if size - start < _BLOCK:
+            copy_bytes(u64(block.ctypes.data), source, size - start)
+            source, valid = u64(block.ctypes.data), (u64(1) << u64(size - start)) - u64(1)
+        before, inside = u64(0) - (inside >> u64(63)), which_equal(source, _QUOTE)
+        for step in range(6):
+            inside ^= inside << u64(1 << step)
+        inside ^= before
+        opens = which_equal(source, _OPEN_LIST) | which_equal(source, _OPEN_OBJECT)
+        if ((opens & ~inside) | which_equal(source, _BACKSLASH)) & valid:
+            return -1
+        commas = which_equal(source, _COMMA) & ~inside & valid
+        while commas and count < len(places):
+            places[u64(count)] = start + np.int64(trailing_zeros(commas))
+            count, commas = count + 1, commas & (commas - u64(1))
+    return count

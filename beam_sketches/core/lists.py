@@ -90,7 +90,7 @@ class Lists(NamedTuple):
         longest = int(sizes.max(initial=0)) + 1
         room = min(int(counts.sum()) + longest, len(self.hashes) + 1)
         bounds, hashes, sums = np.zeros_like(self.bounds), empty(room, np.uint64), empty(room * with_sums, np.int64)
-        spare = empty(2 * longest, np.uint64), empty(2 * longest, np.int64), empty(3 * longest + 4, np.uint32)
+        spare = empty(2 * longest, np.uint64), empty(2 * longest, np.int64), empty(4 * longest + 4, np.uint32)
         if _smallest(*self, counts, highest, *spare, bounds, hashes, sums):
             return Lists(bounds, hashes[: bounds[-1]], sums[: bounds[-1]])
         order = np.lexsort((self.hashes, np.arange(len(sizes)).repeat(sizes)))  # someone chose hashes that crowd
@@ -196,7 +196,7 @@ def _smallest(
                 if is_weighted:
                     spare_weights[size] = weights[i]
                 size += u64(hashes[i] - low <= high - low)
-            _spread(spare_hashes, spare_weights, is_weighted, size, half, low, high, buckets, 2 * min(size, 4 * wanted))
+            _spread(spare_hashes, spare_weights, is_weighted, size, half, low, high, buckets, 3 * min(size, 4 * wanted))
 
             begin, last = used, ~u64(0)
             for i in range(half, half + size):

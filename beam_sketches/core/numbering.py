@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
+from typing import Any
 
 import numpy as np
 
+from beam_sketches.core.lists import padded
 from beam_sketches.core.spans import Spans
 from beam_sketches.core.tally import SCATTER
 from beam_sketches.errors import SketchError
@@ -17,6 +19,7 @@ MAX_NUMBERS = 2**31 - 1
 ABSENT = 2**32 - 1
 _NO_ROWS: Ints = np.empty(0, np.int64)
 _NO_TEXT = Spans(_NO_ROWS, _NO_ROWS, ())
+_TILE = 256
 _AHEAD = 24  # rows between asking for a slot and reading it
 
 
@@ -25,6 +28,8 @@ class Numbering:
 
     Looking up takes no lock. It trusts only the numbers that were given out before it began, whose slots are
     complete and never change. Only the rows that it does not find are then added, under the lock.
+
+    Words that lie close together, as most ids do, need no hashing: each has the slot at its distance from `_first`.
 
     >>> numbering = Numbering()
     >>> numbering.of_text(Spans.of_bytes([b"b", b"a", b"b"])).tolist(), list(numbering.texts())
@@ -36,6 +41,7 @@ class Numbering:
         self._count = 0
         self.missing: int | None = None  # the number of the missing value, which has no slot
         self._slots: Codes = np.full(2, ABSENT, np.uint32)
+        self._scatter, self._first = SCATTER, 0  # `_scatter` is 0 while words lie close together
         self._words: Words = np.zeros(1, np.uint64)  # by number; for a byte string, its hash
         self._addresses, self._sizes = np.zeros((2, 1), np.int64)  # of our own copies of byte strings
         self._copies: list[object] = []
@@ -59,7 +65,7 @@ class Numbering:
     def of_missing(self) -> int:
         with self._lock:
             if self.missing is None:
-                self._reserve(self._count + 1, is_text=len(self._sizes) > 1)
+                self._grow(self._count + 1, is_text=bool(self._copies))
                 self.missing, self._count = self._count, self._count + 1
             return self.missing
 
@@ -74,9 +80,9 @@ class Numbering:
     def find(self, words: Words, text: Spans = _NO_TEXT) -> tuple[Codes, Ints]:
         """The number of each row, and the rows that have none yet."""
         with self._lock:
-            table = self._slots, self._words, self._addresses, self._sizes, self._count
+            table = *self._table(), self._count
         numbers, misses = empty(len(words), np.uint32), empty(len(words) + 1, np.int64)
-        return numbers, misses[: _find(words, text.addresses, text.sizes, SCATTER, *table, numbers, misses)]
+        return numbers, misses[: _find(words, text.addresses, text.sizes, *table, numbers, misses)]
 
     def with_new_rows(self, words: Words, text: Spans = _NO_TEXT) -> tuple[Codes, Ints]:
         """The number of each row, and a row for each number that is new, in the order of these."""
@@ -85,9 +91,8 @@ class Numbering:
             return numbers, misses
         with self._lock:
             before = self._count
-            self._reserve(before + len(misses), len(text) > 0)
-            table = self._slots, self._words, self._addresses, self._sizes
-            self._count = _insert(words, text.addresses, text.sizes, SCATTER, *table, before, numbers, misses)
+            self._reserve(words[misses], len(text) > 0)
+            self._count = _insert(words, text.addresses, text.sizes, *self._table(), before, numbers, misses)
             if len(text) and self._count > before:  # until now they lay in the caller's memory
                 new = slice(before, self._count)
                 copies = Spans.join([Spans(self._addresses[new], self._sizes[new], ())])
@@ -96,29 +101,45 @@ class Numbering:
                 self._text_bytes += copies.nbytes
             return numbers, misses[: self._count - before]
 
-    def _reserve(self, count: int, is_text: bool) -> None:
-        """Make room for this many numbers. Arrays are replaced, not changed, since a reader may hold them."""
-        if count <= len(self._words) and count <= len(self._slots) // 2 and (not is_text or count <= len(self._sizes)):
-            return
+    def _table(self) -> tuple[Any, ...]:
+        return self._scatter, self._first, self._slots, self._words, self._addresses, self._sizes
+
+    def _grow(self, count: int, is_text: bool) -> None:
+        """Make room for this many numbers. Arrays are replaced, never changed, since a reader may hold them."""
         if count > MAX_NUMBERS:
             raise SketchError(f"There are more than {MAX_NUMBERS:,} groups. Run the job on a cluster, with Beam.")
-        room = 1 << count.bit_length()
+        if count > len(self._words):
+            self._words = padded(self.words(), 1 << count.bit_length())
+        if is_text and len(self._sizes) < len(self._words):
+            self._addresses, self._sizes = (
+                padded(self._addresses, len(self._words)),
+                padded(self._sizes, len(self._words)),
+            )
 
-        def grown(array: Words | Ints) -> Words:
-            larger = np.zeros(room, array.dtype)
-            larger[: min(self._count, len(array))] = array[: self._count]
-            return larger
-
-        self._words = grown(self._words)
-        if is_text:
-            self._addresses, self._sizes = grown(self._addresses), grown(self._sizes)
-        self._slots = np.full(room * (4 if room <= 1 << 22 else 2), ABSENT, np.uint32)
-        _refill(self.words(), -1 if self.missing is None else self.missing, SCATTER, self._slots)
+    def _reserve(self, new: Words, is_text: bool) -> None:
+        """Make room for these words, and slots for them."""
+        count = self._count + len(new)
+        self._grow(count, is_text)
+        if 3 * count <= len(self._slots) if self._scatter else (new - u64(self._first)).max() < len(self._slots) - 1:
+            return
+        known = self.words() if self.missing is None else np.delete(self.words(), self.missing)
+        signed = [words.view(np.int64) for words in (known, new) if len(words)]
+        lowest, highest = min(int(words.min()) for words in signed), max(int(words.max()) for words in signed)
+        if not is_text and highest - lowest < 8 * count:
+            margin = (highest - lowest) // 2 + 16
+            self._scatter, self._first, size = 0, (lowest - margin) % 2**64, highest - lowest + 2 * margin
+        else:
+            self._scatter, size = SCATTER, min(1 << (3 * count).bit_length(), 2**32)
+        self._slots = np.full(size, ABSENT, np.uint32)
+        _refill(self.words(), -1 if self.missing is None else self.missing, self._scatter, self._first, self._slots)
 
 
 @inline
-def _home(word: Word, secret: Word, slots: Codes) -> Word:
-    word *= secret
+def _home(word: Word, scatter: Word, first: Word, slots: Codes) -> Word:
+    """The first slot to look in. Without scattering, the last slot stays free, and stands for all words out of range."""
+    if not scatter:
+        return min(word - first, u64(len(slots) - 1))
+    word *= scatter
     word = (word ^ (word >> u64(32))) * u64(0x9E3779B97F4A7C15)
     return (word >> u64(32)) & u64(len(slots) - 1)
 
@@ -163,44 +184,60 @@ def _hash_text(addresses: Ints, sizes: Ints, secret: Word, out: OutWords) -> Non
 
 @kernel
 def _find(
-    words: Words, addresses: Ints, sizes: Ints, secret: Word,
+    words: Words, addresses: Ints, sizes: Ints, scatter: Word, first: Word,
     slots: Codes, known: Words, known_addresses: Ints, known_sizes: Ints, count: Word,
     numbers: OutCodes, misses: OutInts,
 ) -> int:  # fmt: skip
-    """Each pass makes one load for each row and does not branch on it, so the CPU overlaps the cache misses."""
-    for i in range(len(words)):
-        numbers[i] = _home(words[i], secret, slots)
-    for i in range(len(words)):
-        numbers[i] = slots[u64(numbers[i])]
-    doubts, last = u64(0), u64(len(known) - 1)
-    for i in range(len(words)):
-        number = u64(numbers[i])
-        misses[doubts] = i
-        doubts += u64((known[min(number, last)] != words[i]) | (number >= count))
-    for doubt in range(doubts):
-        i = u64(misses[doubt])
-        slot = _home(words[i], secret, slots)
-        while slots[slot] < count and known[u64(slots[slot])] != words[i]:
-            slot = (slot + u64(1)) & u64(len(slots) - 1)
-        number = u64(slots[slot])
-        numbers[i] = number if number < count and known[number] == words[i] else ABSENT
-    for i in range(len(sizes)):
-        if i + _AHEAD < len(sizes):
-            prefetch(u64(known_addresses[min(u64(numbers[i + _AHEAD]), u64(len(known_sizes) - 1))]))
-        number = u64(numbers[i])
-        if number < count and not _is_same_text(addresses[i], sizes[i], known_addresses[number], known_sizes[number]):
-            numbers[i] = ABSENT  # two texts share a hash, which `_insert` sorts out
-    missed = u64(0)
-    for i in range(len(words) if doubts or len(sizes) else 0):
-        if numbers[i] == ABSENT:
+    """Each pass over a tile makes one load for a row and does not branch on it, so the CPU overlaps the cache misses."""
+    missed, last = u64(0), u64(len(known) - 1)
+    for tile in range(0, len(words), _TILE):
+        start, end = u64(tile), u64(min(tile + _TILE, len(words)))
+        if not scatter:
+            latest = u64(0)
+            for i in range(start, end):
+                numbers[i] = number = slots[_home(words[i], u64(0), first, slots)]
+                latest = max(latest, u64(number))
+            if latest < count:
+                continue
+        for i in range(start, end):
+            numbers[i] = _home(words[i], scatter, first, slots)
+        for i in range(start, end):
+            prefetch(u64(slots.ctypes.data) + u64(4) * u64(numbers[i]))
+        for i in range(start, end):
+            numbers[i] = number = slots[u64(numbers[i])]
+            if scatter:
+                prefetch(u64(known.ctypes.data) + u64(8) * min(u64(number), last))
+            if len(sizes):
+                prefetch(u64(known_addresses.ctypes.data) + u64(8) * min(u64(number), last))
+                prefetch(u64(known_sizes.ctypes.data) + u64(8) * min(u64(number), last))
+        doubts = missed
+        for i in range(start, end if scatter else start):
+            misses[doubts] = i
+            doubts += u64((known[min(u64(numbers[i]), last)] != words[i]) & (numbers[i] < count))
+        for doubt in range(missed, doubts):
+            i = u64(misses[doubt])
+            slot = _home(words[i], scatter, first, slots)
+            while True:
+                numbers[i] = number = slots[slot]
+                if number >= count or known[u64(number)] == words[i]:
+                    break
+                slot = (slot + u64(1)) & u64(len(slots) - 1)
+        if len(sizes) and count:
+            for i in range(start, end):
+                prefetch(u64(known_addresses[min(u64(numbers[i]), u64(len(known_sizes) - 1))]))
+            for i in range(start, end):
+                own = u64(numbers[i])
+                if own < count and not _is_same_text(addresses[i], sizes[i], known_addresses[own], known_sizes[own]):
+                    numbers[i] = ABSENT  # Two texts share a hash, which `_insert` sorts out.
+        for i in range(start, end):
             misses[missed] = i
-            missed += u64(1)
+            missed += u64(numbers[i] >= count)
     return np.int64(missed)  # type: ignore[return-value]
 
 
 @kernel
 def _insert(
-    words: Words, addresses: Ints, sizes: Ints, secret: Word,
+    words: Words, addresses: Ints, sizes: Ints, scatter: Word, first: Word,
     slots: OutCodes, known: OutWords, known_addresses: OutInts, known_sizes: OutInts, count: int,
     numbers: OutCodes, misses: OutInts,
 ) -> int:  # fmt: skip
@@ -208,9 +245,9 @@ def _insert(
     before = count
     for miss in range(len(misses)):
         if miss + _AHEAD < len(misses):
-            prefetch(u64(slots.ctypes.data) + u64(4) * _home(words[u64(misses[miss + _AHEAD])], secret, slots))
+            prefetch(u64(slots.ctypes.data) + u64(4) * _home(words[u64(misses[miss + _AHEAD])], scatter, first, slots))
         i = u64(misses[miss])
-        slot = _home(words[i], secret, slots)
+        slot = _home(words[i], scatter, first, slots)
         while slots[slot] != ABSENT:
             number = u64(slots[slot])
             if known[number] == words[i]:
@@ -229,11 +266,12 @@ def _insert(
 
 
 @kernel
-def _refill(words: Words, missing: int, secret: Word, slots: OutCodes) -> None:
+def _refill(words: Words, missing: int, scatter: Word, first: Word, slots: OutCodes) -> None:
     for number in range(len(words)):
         if number + _AHEAD < len(words):
-            prefetch(u64(slots.ctypes.data) + u64(4) * _home(words[number + _AHEAD], secret, slots))
-        slot = _home(words[number], secret, slots)
-        while slots[slot] != ABSENT:
-            slot = (slot + u64(1)) & u64(len(slots) - 1)
-        slots[slot] = ABSENT if number == missing else number
+            prefetch(u64(slots.ctypes.data) + u64(4) * _home(words[number + _AHEAD], scatter, first, slots))
+        if number != missing:
+            slot = _home(words[number], scatter, first, slots)
+            while slots[slot] != ABSENT:
+                slot = (slot + u64(1)) & u64(len(slots) - 1)
+            slots[slot] = number

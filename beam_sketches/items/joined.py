@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beam_sketches.jit.intrinsics import trailing_zeros, which_zero
+from beam_sketches.jit.intrinsics import trailing_zeros, which_equal
 from beam_sketches.jit.kernels import Bytes, Ints, OutInts, kernel, u64
 
 _BLOCK = 64
@@ -30,7 +30,7 @@ def _split_at_nuls(data: Bytes, starts: OutInts, ends: OutInts) -> bool:
     for first in range(0, len(data), _BLOCK):
         nuls = u64(0)
         if first + _BLOCK <= len(data):
-            nuls = which_zero(u64(data.ctypes.data) + u64(first))
+            nuls = which_equal(u64(data.ctypes.data) + u64(first), 0)
         else:
             for i in range(len(data) - first):
                 nuls |= u64(data[u64(first + i)] == 0) << u64(i)

@@ -101,14 +101,14 @@ def which_below(_: Any, address: Any, limit: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def which_zero(_: Any, address: Any) -> Any:
-    """A bit for each of the 64 bytes at an address: whether it is 0."""
+def which_equal(_: Any, address: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes at an address: whether it is this byte."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        data = _load(builder, arguments[0], 64, _BYTE)
-        return builder.bitcast(builder.icmp_unsigned("==", data, data.type(None)), _WORD)
+        wanted = _repeat(builder, arguments[1], 64)
+        return builder.bitcast(builder.icmp_unsigned("==", _load(builder, arguments[0], 64, _BYTE), wanted), _WORD)
 
-    return types.uint64(types.uint64), generate
+    return types.uint64(types.uint64, types.uint8), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -149,5 +149,5 @@ def _load(builder: Any, address: Any, count: int, element: Any = _WORD) -> Any:
 
 
 def _repeat(builder: Any, word: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(_WORD, count)(ir.Undefined), word, cgutils.int32_t(0))
+    first = builder.insert_element(ir.VectorType(word.type, count)(ir.Undefined), word, cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)(None))

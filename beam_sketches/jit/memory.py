@@ -14,6 +14,10 @@ from beam_sketches.jit.kernels import inline
 
 _LARGE = 1 << 16
 
+# glibc gives freed memory back to the system unless it has seen a larger block freed. Without this one, each of NumPy's
+# temporary arrays of a megabyte would be faulted in anew, which costs more than hashing it. No page of it is touched.
+np.empty(16 << 20, np.uint8)
+
 
 def empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """Like `np.empty`. A large array comes from Arrow's pool, which reuses pages. NumPy faults in new ones."""

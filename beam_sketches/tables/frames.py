@@ -61,7 +61,7 @@ def _flattened(data: Any, names: Sequence[str]) -> Iterator[Any]:
     elif is_named(type(data), "polars", "LazyFrame"):
         _require(names, data.collect_schema().names())
         yield data.select(names).collect()
-    elif hasattr(data, "__arrow_c_stream__") or hasattr(data, "fetch_record_batch"):  # the second: a DuckDB cursor
+    elif hasattr(data, "__arrow_c_stream__") or type(data).__name__ == "DuckDBPyConnection":
         is_stream = hasattr(data, "__arrow_c_stream__")
         reader = pa.RecordBatchReader.from_stream(data if is_stream else data.arrow())
         yield reader.schema.empty_table()  # so that the keys have their types even if there are no rows

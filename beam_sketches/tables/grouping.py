@@ -30,7 +30,7 @@ from beam_sketches.tables.rows import ROW_OVERHEAD, SketchRows
 SLICE_ROWS = 1 << 17  # rows that one thread hashes and partitions at a time
 PARTITION_BITS = 6
 FIRST_WAIT = 12 << 20  # bytes that wait before the first sort; a smaller input needs no partitions
-LONGEST_WAIT = 96 << 20  # unless the sketches are larger still
+WAIT_FOR_A_PARTITION = 3 << 19  # bytes over which its cost in Python is spread
 SPARE_VALUES = 32 << 20  # bytes of items that may be held after no sketch needs them
 
 
@@ -78,7 +78,7 @@ class Grouping:
         self._runs: list[Run] = []
         self._sketches: list[tuple[Codes, Spans]] = []
         self._waiting_bytes = self._held_bytes = self._value_bytes = 0
-        self._patience = FIRST_WAIT
+        self._patience, self._growth = FIRST_WAIT, 1
         if period:
             self._groups.columns[-1].expect(pa.int64())
 
@@ -156,7 +156,7 @@ class Grouping:
         columns, items = [column[rows] for column in keys], items[rows]
         if period := self._period:
             micros = times_of(times[rows], period.timezone, self._naive_zone or period.timezone)
-            columns.append(arrow.from_numpy(period.starts(micros)))
+            columns.append(_period_column(period, micros))
         groups = self._groups.numbers(columns, len(items))
         batch = make_batch(items, None if weights is None else weights[rows], self._algorithm.item_seed)
         if batch.kept is not None:
@@ -170,7 +170,7 @@ class Grouping:
         return Run.of(*hashed, self._bits), len(batch.hashes), batch.missing
 
     def _sort_if_due(self) -> None:
-        patience = max(self._patience, 3 * self._held_bytes)
+        patience = max(self._patience, self._growth * self._held_bytes)
         if self._memory:
             patience = min(patience, max((self._memory - self._held_bytes) // 2, FIRST_WAIT))
         has_many_values = self._values.nbytes > 2 * self._value_bytes + SPARE_VALUES
@@ -178,8 +178,13 @@ class Grouping:
             if not self._states and self._groups.columns:
                 self._bits = PARTITION_BITS
                 self._runs = self._threads.map(lambda run: Run.of(*run[1:], PARTITION_BITS), self._runs)
-            self._patience = min(2 * self._patience, LONGEST_WAIT)
+            self._patience = min(
+                2 * self._patience, max(FIRST_WAIT, min(len(self), 1 << self._bits) * WAIT_FOR_A_PARTITION)
+            )
+            before = self._held_bytes + self._waiting_bytes
             self._sort_in()
+            # If the sketches kept most of the rows, the next sort will hardly save memory either.
+            self._growth = 12 if 2 * self._held_bytes > before else 3
             self._highest = self._highest_wanted()
             if has_many_values:
                 self._forget_values(only_if_most=False)
@@ -231,3 +236,12 @@ class Grouping:
 
 def _copy_of(items: Column, batch: Batch, rows: Ints) -> Column:
     return copy_rows(items, rows if batch.kept is None else batch.kept.nonzero()[0][rows])
+
+
+def _period_column(period: Period, micros: Ints) -> Any:
+    """The start of each row's period. Logs are mostly in order of time, so a slice often lies within one."""
+    start, end = period.span(int(micros.min()))
+    if micros.max() >= end:
+        return arrow.from_numpy(period.starts(micros))
+    indices, starts = np.zeros(len(micros), np.int32), np.array([start])
+    return pa.DictionaryArray.from_arrays(arrow.from_numpy(indices), arrow.from_numpy(starts), safe=False)

@@ -14,7 +14,7 @@ from beam_sketches.items import arrow, kinds
 from beam_sketches.items.hashed import both
 from beam_sketches.jit.kernels import Codes, Ints, Mask, OutCodes, OutMask, OutWords, kernel, u64
 from beam_sketches.jit.memory import empty
-from beam_sketches.tables.values import common_type, compact, converted, order_of
+from beam_sketches.tables.values import argsort, common_type, compact, converted, order_of
 
 _FEW_CHUNKS = 4
 
@@ -164,7 +164,7 @@ def order_by(ranks: Sequence[Ints]) -> Ints:
         if combined.max(initial=0) >= 2**31:
             combined = np.unique(combined, return_inverse=True)[1]
         combined = combined * (int(more.max(initial=0)) + 1) + more
-    return combined.argsort()
+    return argsort(combined)
 
 
 def _ranks(distinct: Any, codes: Ints | Codes) -> Ints:

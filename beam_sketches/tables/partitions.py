@@ -12,10 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beam_sketches.jit.intrinsics import prefetch
 from beam_sketches.core.lists import Lists
 from beam_sketches.items.batches import UNWEIGHTED
 from beam_sketches.jit.kernels import Codes, Ints, OutCodes, OutInts, OutWords, Word, Words, inline, kernel, u64
 from beam_sketches.jit.memory import address_of, array_at, empty
+
+_AHEAD = u64(128)  # The CPU cannot foresee writes to so many places, so we ask for their cache lines.
 
 
 class Run(NamedTuple):
@@ -74,12 +77,14 @@ def _keep_wanted(
     out_groups: OutCodes, out_hashes: OutWords, out_weights: OutInts,
 ) -> int:  # fmt: skip
     count, last = u64(0), u64(len(highest) - 1)
+    for i in range(len(hashes)):  # The look-ups have a loop of their own, in which none waits for another.
+        out_groups[i] = hashes[i] <= highest[min(u64(groups[i]), last)]
     for i in range(len(hashes)):  # It always writes, so it has no branch to mispredict.
-        group, value = groups[i], hashes[i]
-        out_groups[count], out_hashes[count] = group, value
+        is_wanted = u64(out_groups[i])
+        out_groups[count], out_hashes[count] = groups[i], hashes[i]
         if len(weights):
             out_weights[count] = weights[i]
-        count += u64(value <= highest[min(u64(group), last)])
+        count += is_wanted
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -98,6 +103,8 @@ def _partition(
         place = u64(cursors[group & mask])
         cursors[group & mask] = place + u64(1)
         out_groups[place], out_hashes[place] = group >> bits, hashes[i]
+        prefetch(u64(out_hashes.ctypes.data) + u64(8) * place + _AHEAD)
+        prefetch(u64(out_groups.ctypes.data) + u64(4) * place + _AHEAD)
         if len(weights):
             out_weights[place] = weights[i]
 

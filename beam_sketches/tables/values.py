@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from beam_sketches.core.spans import Spans
 from beam_sketches.errors import SketchError
@@ -101,7 +102,7 @@ def order_of(values: Any) -> Ints:
     if isinstance(values.type, pa.BaseExtensionType):
         values = values.storage
     if pa.types.is_integer(values.type) and not values.null_count and len(values):
-        return arrow.fixed_width(values, arrow.number_dtype(values.type)).argsort()
+        return argsort(arrow.fixed_width(values, arrow.number_dtype(values.type)))
     if values.type in (pa.string(), pa.large_string()) and (is_number := pc.ascii_is_decimal(values)).true_count:
         digits = pc.if_else(is_number, pc.ascii_ltrim(values, "0"), pa.nulls(len(values), values.type))
         by = pa.Table.from_arrays([pc.binary_length(digits), digits, values], ["length", "digits", "text"])
@@ -109,6 +110,20 @@ def order_of(values: Any) -> Ints:
     else:
         order = pc.sort_indices(values)
     return arrow.fixed_width(order, np.int64) if len(order) else np.empty(0, np.int64)
+
+
+def argsort(integers: NDArray[Any]) -> Ints:
+    """Where a number and its row fit one word, sorting those words is several times as fast as NumPy's `argsort`."""
+    bits = len(integers).bit_length()
+    if not len(integers) or (int(integers.max()) - int(integers.min())) >> (63 - bits):
+        return integers.argsort()
+    words = integers.astype(np.int64)
+    words -= words[integers.argmin()]
+    words <<= bits
+    words |= np.arange(len(words))
+    words.sort()
+    words &= (1 << bits) - 1
+    return words
 
 
 def _array(alike: list[Any]) -> Any:
