@@ -48,10 +48,8 @@ class File(NamedTuple):
     @property
     def format(self) -> str | None:
         """The format that the file's name ends in, compression aside."""
-        name = self.name.lower()
-        if self.compression:
-            name = name.rpartition(".")[0]
-        return _FORMATS.get(name.rpartition(".")[2])
+        name, _, ending = self.name.lower().rpartition(".")
+        return _FORMATS.get(name.rpartition(".")[2] if ending in _COMPRESSIONS else ending)
 
     def open(self) -> Any:
         """The stored bytes, as a seekable Arrow file. Arrow reads a local one without the GIL."""

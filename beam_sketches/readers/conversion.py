@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     """All the needed columns, in the types that the file has for them, and where each row is stored."""
 
     columns: dict[str, pa.Array]
-    count: int
+    length: int
     file: File
     place: Callable[[int], str]
 
@@ -47,7 +47,7 @@ def rows_of(cells: Cells, file: File, piece: Piece, options: ReadOptions) -> Row
         if name not in rows.columns:
             value = folders.get(name)
             is_missing = value is None or value in options.nulls
-            rows.columns[name] = pa.nulls(rows.count) if is_missing else _repeated(str(value), rows.count)
+            rows.columns[name] = pa.nulls(rows.length) if is_missing else _repeated(str(value), rows.length)
             continue
         if options.nulls and not piece.knows_nulls and kind_of(rows.columns[name].type) == kinds.TEXT:
             rows.columns[name] = without(rows.columns[name], options.nulls)
@@ -61,7 +61,7 @@ def table_of(rows: Rows, options: ReadOptions) -> pa.Table:
 
     Columns that the condition does not use are converted after it, so a bad value in a row that it drops is no error.
     """
-    columns, count, tested = dict(rows.columns), rows.count, set(options.tested.values())
+    columns, count, tested = dict(rows.columns), rows.length, set(options.tested.values())
     if options.condition is not None:
         columns |= {name: _converted(rows, name, columns[name], as_tested, options) for name in tested}
         seen = {written: columns[name] for written, name in options.tested.items()}
@@ -124,14 +124,17 @@ def _exploded(rows: Rows, options: ReadOptions) -> Rows:
     """A row for each element, so none for a list that is empty or missing. Fields of one list have the same lengths."""
     lists = {name: column for name, column in rows.columns.items() if options.is_exploded(name)}
     if not lists:
-        return rows._replace(columns={name: column[:0] for name, column in rows.columns.items()}, count=0)
+        return rows._replace(columns={name: column[:0] for name, column in rows.columns.items()}, length=0)
     columns = {name: column.flatten() for name, column in lists.items()}
     first, count = next(iter(lists.values())), len(next(iter(columns.values())))
     if others := [name for name in rows.columns if name not in lists]:
         parents = pc.list_parent_indices(first)
         for name in others:
             column = without_views(rows.columns[name])
-            if kind_of(column.type) == kinds.TEXT and column.nbytes * count > _MOST_REPEATED_BYTES * rows.count:
+            if (
+                kind_of(column.type) == kinds.TEXT
+                and column.get_total_buffer_size() * count > _MOST_REPEATED_BYTES * rows.length
+            ):
                 column = column.dictionary_encode()
             columns[name] = column.take(parents)
     return Rows(columns, count, rows.file, lambda row: rows.place(pc.list_parent_indices(first)[row].as_py()))
@@ -149,7 +152,7 @@ def _require_as_folder(rows: Rows, name: str, value: str | None, options: ReadOp
     """Other files were skipped for what their folders say, which is right only if a file agrees with its folder."""
     same = Condition.equal(name, None if value in options.nulls else value, options.timezone)
     try:
-        row = arrays.first_true(pc.invert(same.mask_of(rows.columns, rows.count)))
+        row = arrays.first_true(pc.invert(same.mask_of(rows.columns, rows.length)))
     except InputError:
         row = 0
     if row >= 0:

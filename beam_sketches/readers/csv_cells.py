@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,6 @@ from beam_sketches.readers.names import loose
 from beam_sketches.readers.parts import Cells
 
 _MARK = "\ufeff"  # A byte-order mark, which stands before the second header where two files were joined.
-_SMALL_BLOCK = 1 << 15
 
 
 class CellReader:
@@ -38,17 +37,35 @@ class CellReader:
         spellings = {s for name in header.names for s in (name, name.lower(), name.upper(), name.title()) if s}
         marked = {f"{_MARK}{quote}{name}{quote}" for name in spellings for quote in ("", header.dialect.quote or "")}
         self._spellings = pc.SetLookupOptions(arrays.from_texts([*spellings, *marked]))
-        self._ascii_names = sorted((name.encode() for name in self._names if name.isascii()), key=len, reverse=True)
+        self._names_show = self._nulls.isdisjoint(header.names[int(i)] for i in wanted)
 
     def decode(self, block: Block) -> Cells:
         block.check_utf8()
         table = None if self._dialect.padded else self._decode_tidy(block.data)
-        if table is None:
-            return self._decode_any(block)
-        return Cells({name: arrays.one_chunk(table[str(i)]) for name, i in self._positions}, table.num_rows)
+        return self._decode_any(block) if table is None else self._cells(table)
+
+    def decode_many(self, blocks: list[Block]) -> list[Cells]:
+        """`decode` for small files. Starting Arrow's reader costs as much as a thousand rows, so it is started once."""
+        if len(blocks) > 1 and not self._dialect.padded:
+            data, lines = b"".join(block.data for block in blocks), [block.data.count(b"\n") for block in blocks]
+            if not data.isascii():
+                for block in blocks:
+                    block.check_utf8()
+            # If no row ends otherwise, no file has more rows than lines. So equal sums mean equal counts.
+            ends_in_newlines = b"\r" not in data or data.count(b"\r") == data.count(b"\r\n")
+            if ends_in_newlines and (table := self._decode_tidy(data)) and table.num_rows == sum(lines):
+                columns = self._cells(table).columns
+                return [
+                    Cells({name: column.slice(start, rows) for name, column in columns.items()}, rows)
+                    for start, rows in zip(accumulate(lines, initial=0), lines, strict=False)
+                ]
+        return [self.decode(block) for block in blocks]
 
     def place(self, block: Block, row: int) -> str:
         return f"line {block.line_at(next(islice(self._rows(block), row, None)).start)}"
+
+    def _cells(self, table: pa.Table) -> Cells:
+        return Cells({name: arrays.one_chunk(table[str(i)]) for name, i in self._positions}, table.num_rows)
 
     def _decode_tidy(self, data: bytes) -> pa.Table | None:
         """Arrow's reading of the rows, or None if one is broken, is blank but not empty, or may be a header."""
@@ -72,22 +89,15 @@ class CellReader:
         return None if self._may_hold_header(data, columns) else table
 
     def _may_hold_header(self, data: bytes, columns: list[pa.ChunkedArray]) -> bool:
-        """A header puts names in the columns, and all names in the text. The cheaper test comes first."""
-
-        def in_columns() -> bool:
-            if not self._nulls.isdisjoint(filter(None, self._header.names)) or not self._header.names[0]:
-                return True
-            found = pc.is_in(columns[0], options=self._spellings)
-            for column in columns[1:]:
-                if pc.any(found).as_py():
-                    found = pc.and_(found, pc.is_in(column, options=self._spellings))
-            return bool(pc.any(found).as_py())
-
-        def in_text() -> bool:
-            text = data.lower()
-            return all(name in text for name in self._ascii_names)
-
-        return in_text() and in_columns() if len(data) < _SMALL_BLOCK else in_columns() and in_text()
+        """A header puts a name in each column of one row, and all the names in the text."""
+        found = None
+        for column in columns if self._names_show else ():
+            is_name = pc.is_in(column, options=self._spellings)
+            found = is_name if found is None else pc.and_(found, is_name)
+            if not pc.any(found).as_py():
+                return False
+        text = data.lower()
+        return all(name.encode() in text for name in self._names if name.isascii())
 
     def _decode_any(self, block: Block) -> Cells:
         rows, width = [], len(self._all)

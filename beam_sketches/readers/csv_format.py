@@ -34,7 +34,9 @@ def pieces(part: Part, options: ReadOptions, separator: str = ",") -> Iterator[P
     reader = _cell_reader(header, tuple(positions.items()), options.nulls)
     for block, is_last in _with_last(blocks):
         rows = _without_totals(block, header, options, separator) if is_last else block
-        yield Piece(partial(reader.decode, rows), partial(reader.place, rows), rows.position, knows_nulls=True)
+        yield Piece(
+            partial(reader.decode, rows), partial(reader.place, rows), rows.position, True, (reader.decode_many, rows)
+        )
 
 
 def has_header(file: File, options: ReadOptions) -> bool:

@@ -181,7 +181,7 @@ def _records(block: Block) -> Iterator[dict[str, Any] | None]:
             continue
         try:
             # A byte-order mark stands within a file where several were joined.
-            record = _parse(line.decode("utf-8-sig"))
+            record = _parse(line.decode().removeprefix("\ufeff"))
             if record is not None and not isinstance(record, dict):
                 raise ValueError("it is not an object")
         except (ValueError, RecursionError) as error:

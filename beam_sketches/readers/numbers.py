@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from beam_sketches.errors import shown
 from beam_sketches.items import kinds
-from beam_sketches.items.arrow import kind_of
+from beam_sketches.items.arrow import fixed_width, kind_of
 from beam_sketches.readers import arrays
 from beam_sketches.readers.errors import BadValue
 from beam_sketches.readers.values import convert_distinct, trimmed
@@ -124,7 +124,8 @@ def parse_number(text: str) -> Decimal:
 
 def _is_digits(texts: pa.Array) -> bool:
     # Arrow would read "0x10" as 16, and is slow to refuse a column, so look at the bytes first.
-    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    first, last = fixed_width(texts, np.int32, extra=1)[[0, -1]] if len(texts) else (0, 0)
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)[first:last]
     return not np.any((data - np.uint8(ord("0")) > 9) & (data != ord("-")))
 
 

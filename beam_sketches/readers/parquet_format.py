@@ -25,6 +25,7 @@ PERIOD, SKETCH = "period", "sketch"
 
 _SAMPLE_ROWS = 64
 _SMALL_DICTIONARY = 1 << 20  # Writers give up on a dictionary only when it has grown to about this size.
+_MANY_VALUES = 1 << 15  # Fewer values than this may fit in such a dictionary without repeating.
 _PLAIN_TEXT = {"PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
@@ -113,12 +114,14 @@ def _rows_that_fit(
         chunk = group.column(leaf.number)
         width = footer.schema.column(leaf.number).length if chunk.physical_type == "FIXED_LEN_BYTE_ARRAY" else 8
         size += max(chunk.total_uncompressed_size, width * chunk.num_values)
-        if _may_grow(chunk):
+        if _may_grow(chunk) and chunk.total_uncompressed_size * chunk.num_values > 4 * PIECE_BYTES:
             unknown[name] = leaf
     if unknown and group.num_rows > _SAMPLE_ROWS:
         # A writer uses a dictionary first and plain text later, so the first rows are those that grow the most.
         sample = next(_read_group(file, footer, index, unknown, options, _SAMPLE_ROWS, False))
-        size += sum(column.nbytes for column in sample.columns.values()) * group.num_rows // sample.rows
+        size += (
+            sum(column.get_total_buffer_size() for column in sample.columns.values()) * group.num_rows // sample.rows
+        )
     return max(1, PIECE_BYTES * int(group.num_rows) // size)
 
 
@@ -128,7 +131,8 @@ def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
     if chunk.physical_type != "BYTE_ARRAY" or not encodings & {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}:
         return False
     # The dictionary itself is listed as plain, so that encoding does not show that any rows are.
-    return not encodings & _PLAIN_TEXT or chunk.total_uncompressed_size < max(4 * chunk.num_values, _SMALL_DICTIONARY)
+    size, values = chunk.total_uncompressed_size, chunk.num_values
+    return not encodings & _PLAIN_TEXT or size < 4 * values or (size < _SMALL_DICTIONARY and values > _MANY_VALUES)
 
 
 def _may_grow(chunk: pq.ColumnChunkMetaData) -> bool:

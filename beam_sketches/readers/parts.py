@@ -1,7 +1,8 @@
 """The units of reading: a part goes to one worker, which decodes its pieces on several threads."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -45,9 +46,21 @@ class Piece(NamedTuple):
         place: Says where one of them is in the file, as "line 7". Slow, so only for errors.
         position: How far into the stored file reading has come.
         knows_nulls: Whether `decode` has already made the texts in `nulls` missing.
+        joint: A function that decodes the texts of many small pieces at once, and this piece's text.
     """
 
     decode: Callable[[], Cells]
     place: Callable[[int], str]
     position: int
     knows_nulls: bool = False
+    joint: tuple[Callable[[list[Any]], list[Cells]], Any] | None = None
+
+
+def decode_all(pieces: list[Piece]) -> Iterator[Cells]:
+    """The cells of each piece. Neighbours that can be decoded at once are."""
+    for function, run in groupby(pieces, key=lambda piece: piece.joint and piece.joint[0]):
+        neighbours = list(run)
+        if function:
+            yield from function([piece.joint[1] for piece in neighbours if piece.joint])
+        else:
+            yield from (piece.decode() for piece in neighbours)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, islice, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ from beam_sketches.readers.conversion import Rows, rows_of, table_of
 from beam_sketches.readers.kinds import Kind, first_value, in_known_kinds, lines_among_tables, note_kinds
 from beam_sketches.readers.layout import required_columns
 from beam_sketches.readers.options import FORMATS, ReadOptions
-from beam_sketches.readers.parts import Part, Piece
+from beam_sketches.readers.parts import Part, Piece, decode_all
 from beam_sketches.readers.skipping import select_files, skips_partition
 
 __all__ = [
@@ -37,7 +37,7 @@ TABLE_ROWS = 1 << 18
 TABLE_BYTES = 32 << 20
 _MOST_THREADS = 8
 _SMALL_TEXT_BYTES = 64 << 10
-_MOST_PIECES_TOGETHER = 32
+_MOST_FILES_TOGETHER = 128
 
 _PIECES: dict[str, Callable[[Part, ReadOptions], Iterator[Piece]]] = {
     "parquet": parquet_format.pieces,
@@ -56,6 +56,19 @@ class _Task(NamedTuple):
     file: File
     format: str
     size: int
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its file is small once it is decoded, which only plain text shows beforehand."""
+        return self.file.size < _SMALL_TEXT_BYTES and self.format != "parquet" and not self.file.compression
+
+
+class _Decoded(NamedTuple):
+    """A task's rows before the condition and the conversions, and after."""
+
+    task: _Task
+    rows: Rows
+    table: pa.Table
 
 
 def named_format(file: File, options: ReadOptions) -> str:
@@ -104,11 +117,11 @@ def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]
     unseen, lacked, has_rows = set(options.needed), set(options.needed), False
     for file in wanted:
         for task in _tasks(Part.whole(file, glance=True), options):
-            rows, _ = _decode(task, options)
+            rows = _decode([task], options)[0].rows
             note_kinds(rows, task.format == "text", kinds, options)
             absent = {name for name, column in rows.columns.items() if column.type == pa.null()}
             unseen -= {name for name in unseen if first_value(rows.columns[name]) >= 0}
-            lacked, has_rows = lacked & absent, has_rows or rows.count > 0
+            lacked, has_rows = lacked & absent, has_rows or rows.length > 0
             if task.format != "jsonl":
                 unseen &= set(options.columns)  # Other formats say at once whether the condition's columns exist.
             if not unseen or (task.format != "jsonl" and unseen <= absent):
@@ -128,7 +141,7 @@ def column_kinds(files: Sequence[File], options: ReadOptions) -> dict[str, Kind]
 
 def first_rows(file: File, options: ReadOptions) -> pa.Table | None:
     """The rows of a file's first block that meet the condition, or None if it has no block to read."""
-    return next((_decode(task, options)[1] for task in _tasks(Part.whole(file, glance=True), options)), None)
+    return next((_decode([task], options)[0].table for task in _tasks(Part.whole(file, glance=True), options)), None)
 
 
 def read_parts(
@@ -154,19 +167,16 @@ def read_parts(
                 unread -= task.size
                 yield task
 
-    def decode(together: list[_Task]) -> list[tuple[_Task, Rows, pa.Table]]:
-        return [(task, *_decode(task, options)) for task in together]
-
-    def tables() -> Iterator[pa.Table]:
-        jobs = (partial(decode, together) for together in _small_ones_together(tasks()))
-        decoded = chain.from_iterable(run_ahead(jobs, min(pa.cpu_count(), _MOST_THREADS)))
-        for (file, format), results in groupby(decoded, key=lambda result: (result[0].file, result[0].format)):
+    def tables() -> Iterator[tuple[pa.Table, int]]:
+        decoded = chain.from_iterable(run_ahead(_jobs(tasks(), options), min(pa.cpu_count(), _MOST_THREADS)))
+        for (file, format), results in groupby(decoded, key=lambda result: (result.task.file, result.task.format)):
             unseen = required_columns(file, options) if format == "jsonl" else ()
             for task, rows, table in results:
-                unseen = tuple(name for name in unseen if rows.columns[name].null_count == rows.count)
+                unseen = tuple(name for name in unseen if rows.columns[name].null_count == rows.length)
                 note_kinds(rows, format == "text", known, options)
                 if table.num_rows:
-                    yield table
+                    # Small files share their buffers, which must not count for each of them.
+                    yield table, task.size if task.is_small else table.get_total_buffer_size()
                 on_progress(task.size)
             _warn_of_absent_fields(unseen, file, options)
         on_progress(unread)
@@ -223,35 +233,32 @@ def _tasks(part: Part, options: ReadOptions) -> Iterator[_Task]:
             done = position
 
 
-def _small_ones_together(tasks: Iterator[_Task]) -> Iterator[list[_Task]]:
-    """Handing a small piece to a thread costs more than decoding it. Only plain text is surely as small as stored."""
-    held = []
+def _jobs(tasks: Iterator[_Task], options: ReadOptions) -> Iterator[Callable[[], list[_Decoded]]]:
+    """The decoding for the threads. Small files are decoded here: for them, threads only fight over the GIL."""
+    for is_small, run in groupby(tasks, key=lambda task: task.is_small):
+        while together := list(islice(run, _MOST_FILES_TOGETHER if is_small else 1)):
+            yield partial(list, _decode(together, options)) if is_small else partial(_decode, together, options)
+
+
+def _decode(tasks: list[_Task], options: ReadOptions) -> list[_Decoded]:
+    decoded, all_cells = [], decode_all([task.piece for task in tasks])
     for task in tasks:
-        held.append(task)
-        is_small = task.file.size < _SMALL_TEXT_BYTES and task.format != "parquet" and not task.file.compression
-        if not is_small or len(held) == _MOST_PIECES_TOGETHER:
-            yield held
-            held = []
-    if held:
-        yield held
+        with reading(task.file):
+            rows = rows_of(next(all_cells), task.file, task.piece, options)
+            decoded.append(_Decoded(task, rows, table_of(rows, options)))
+    return decoded
 
 
-def _decode(task: _Task, options: ReadOptions) -> tuple[Rows, pa.Table]:
-    with reading(task.file):
-        rows = rows_of(task.piece.decode(), task.file, task.piece, options)
-        return rows, table_of(rows, options)
-
-
-def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """The same rows with small tables joined, since Beam's cost is for each element."""
+def _gathered(tables: Iterator[tuple[pa.Table, int]]) -> Iterator[pa.Table]:
+    """The rows of tables of these sizes, with small tables joined, since Beam's cost is for each element."""
     held: list[pa.Table] = []
     rows = size = 0
-    for table in tables:
+    for table, its_size in tables:
         if held and table.schema != held[0].schema:
             yield _joined(held)
             held, rows, size = [], 0, 0
         held.append(table)
-        rows, size = rows + table.num_rows, size + table.get_total_buffer_size()
+        rows, size = rows + table.num_rows, size + its_size
         if rows >= TABLE_ROWS or size >= TABLE_BYTES:
             yield _joined(held)
             held, rows, size = [], 0, 0

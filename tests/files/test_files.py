@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from beam_sketches.io import InputError, match_files
-from tests.files.bucket import BUCKET
+from tests.files.bucket import BUCKET, Bucket
 
 
 def names(patterns):
@@ -84,3 +84,24 @@ def test_a_file_has_its_time_of_change_and_its_folders_values(write):
     os.utime(write("_day=1/page=a%3Db/x=y.csv", ""), (5, 7.5))
     [file] = match_files(".")
     assert (file.modified, file.partition) == (7_500_000, (("_day", "1"), ("page", "a=b")))
+
+
+class Folders(Bucket):
+    """As Beam shows HDFS: one level at a time, with a folder as an empty file."""
+
+    @classmethod
+    def scheme(cls):
+        return "folders"
+
+    def has_dirs(self):
+        return True
+
+    def _list(self, folder):
+        return [self.metadata(path) for path in BUCKET if path.rpartition("/")[0] == folder.rstrip("/")]
+
+
+def test_a_remote_folder_is_never_taken_for_an_empty_file():
+    BUCKET.update({"folders://h/d": b"", "folders://h/d/day": b"", "folders://h/d/day/a.csv": b"x"})
+    assert names("folders://h/d/day") == ["folders://h/d/day/a.csv"]
+    with pytest.raises(InputError, match="'folders://h/d/day' is empty or a folder"):
+        match_files("folders://h/d")

@@ -191,3 +191,27 @@ def test_a_bound_is_a_date_a_time_or_iso_text():
     for bound in "yesterday", 20260701:
         with pytest.raises(InputError, match="for since="):
             microseconds_of(bound, "UTC", "since")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(
+            pa.array(CLOCKS[:2], pa.timestamp(unit, zone))
+            for unit in ("s", "ms", "ns")
+            for zone in (None, "Asia/Tokyo")
+        ),
+        *(pa.array([1, 2**bits - 1], f"uint{bits}") for bits in (8, 32, 64)),
+        *(pa.array([time(9), time(11)], type) for type in (pa.time32("s"), pa.time64("ns"))),
+        pa.array(DAYS[:2], pa.date64()),
+        pa.array([-0.5, 0.5], pa.float32()),
+        pa.array([-1, 1], pa.decimal128(5, 2)),
+        pa.array(["z", "é"], pa.large_string()),
+    ],
+    ids=lambda values: str(values.type),
+)
+def test_statistics_are_read_in_the_unit_and_the_order_of_their_type(values):
+    pq.write_table(pa.table({"v": values}), "a.parquet", store_decimal_as_integer=True)
+    for value in values.to_pylist():
+        for sign in "=", "<=", ">=":
+            assert not Condition(f"v {sign} '{value}'").rules_out_row_group(pq.read_metadata("a.parquet"), 0)

@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import random
 
 import pytest
@@ -146,3 +147,13 @@ def test_a_point_that_may_part_thousands_is_refused(read, write, option):
 
 def test_null_texts_are_missing_in_untidy_files_too(read, write):
     assert read(write("a.csv", 'a, b\nNA, 1\n"NA", 2\nx, 3\n'), "a", nulls="NA") == [None, None, "x"]
+
+
+def test_small_files_that_are_read_together_keep_their_own_rows_and_places(read, write):
+    bodies = ["1,a\n", '2,"b\nc"\n', "3,d\r4,e\n\n", "5,f\r\n6,g", "", "7,h\n8,i\n"]
+    names = [write(f"{i}.csv", f"n,v\n{body}") for i, body in enumerate(bodies)]
+    for chosen in itertools.combinations(range(len(names)), 2):
+        expected = [(row[1], names[i]) for i in chosen for row in csv.reader(io.StringIO(bodies[i], None)) if row]
+        assert read([names[i] for i in chosen], "v", path_column="file") == expected
+    with pytest.raises(InputError, match=r"'bad\.csv', line 3, column 'n'"):
+        read(["0.csv", write("bad.csv", "n,v\n1,a\nx,b\n"), "5.csv"], "n", integers="n")
