@@ -3,12 +3,13 @@
 import argparse
 
 from benchmarks import peers  # isort: skip (it must set Polars to one thread before Polars is imported)
-from benchmarks import columns, files, in_beam, operations, report, variety
+from benchmarks import columns, files, in_beam, lakes, operations, report, variety
 
 PARTS = {
     "columns": columns.rows,
     "beam": in_beam.rows,
     "files": files.rows,
+    "lakes": lakes.rows,
     "operations": operations.rows,
     "variety": variety.rows,
     "shapes": in_beam.shapes,

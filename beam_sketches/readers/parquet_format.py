@@ -131,8 +131,8 @@ def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
     if chunk.physical_type != "BYTE_ARRAY" or not encodings & {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}:
         return False
     # The dictionary itself is listed as plain, so that encoding does not show that any rows are.
-    size, values = chunk.total_uncompressed_size, chunk.num_values
-    return not encodings & _PLAIN_TEXT or size < 4 * values or (size < _SMALL_DICTIONARY and values > _MANY_VALUES)
+    room = 4 * chunk.num_values + (_SMALL_DICTIONARY if chunk.num_values > _MANY_VALUES else 0)
+    return not encodings & _PLAIN_TEXT or chunk.total_uncompressed_size < room
 
 
 def _may_grow(chunk: pq.ColumnChunkMetaData) -> bool:

@@ -101,6 +101,13 @@ def test_text_that_is_stored_once_is_not_all_decoded_at_once(monkeypatch, last, 
     assert [text for column in decoded for text in column.to_pylist()] == texts
 
 
+def test_a_large_dictionary_that_covers_its_rows_is_kept():
+    texts = pa.DictionaryArray.from_arrays([i % 90 for i in range(40_000)], [f"{i:11500}" for i in range(90)])
+    pq.write_table(pa.table({"v": texts}), "a.parquet", store_schema=False)
+    [table] = read_parts(map(Part.whole, match_files("a.parquet")), ReadOptions("v"))
+    assert (table.num_rows, table.nbytes < 2 << 20) == (40_000, True)
+
+
 def test_reading_imports_only_what_it_needs(write):
     pq.write_table(pa.table({"u": ["7"], "t": [datetime(2026, 3, 1)], "n": [1.0], "l": [[1]]}), "a.parquet")
     write("day=1/a.csv", 'Title\n\nu, t, n\n7, "1 Mar 2026", 1.00\n')
