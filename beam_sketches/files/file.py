@@ -73,7 +73,7 @@ def partition_of(folder: str) -> Partition:
     """
     pairs = (name.partition("=") for name in re.split(r"[/\\]", folder))
     return tuple(
-        (unquote(name), None if value in _NO_VALUE else unquote(value, errors="surrogateescape"))
+        (unquote(name), None if value in _NO_VALUE else unquote(value, errors="backslashreplace"))
         for name, sign, value in pairs
         if name and sign
     )

@@ -26,7 +26,7 @@ def from_texts(texts: Sequence[str | bytes | None]) -> pa.Array:
     >>> from_texts(["é", None, ""]).to_pylist()
     ['é', None, '']
     """
-    encoded = [text.encode(errors="surrogateescape") if isinstance(text, str) else text or b"" for text in texts]
+    encoded = [text.encode(errors="backslashreplace") if isinstance(text, str) else text or b"" for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     validity = from_numpy(np.array([text is not None for text in texts])).buffers()[1] if None in texts else None
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]

@@ -44,6 +44,8 @@ def parse(text: str) -> Term:
     """The normal form of a condition. `InputError` says where the text is not one."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"The condition has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Shorten it.")
+    if odd := re.search("[\ud800-\udfff]", text):
+        raise _error(text, odd.start(), "this is not Unicode text. Check the terminal's encoding.")
     try:
         return _term(_tree(text), False)
     except _Refused as refused:

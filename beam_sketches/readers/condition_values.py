@@ -170,7 +170,7 @@ def _in_ticks(value: Value, type: pa.DataType, timezone: str) -> Fraction | floa
     kind = kind_of(type)
     with contextlib.suppress(ValueError):
         if kind == kinds.TEXT and isinstance(value, str):
-            return value.encode(errors="surrogateescape")
+            return value.encode()
         if kind == kinds.UUID and isinstance(value, str):
             return uuid.UUID(value).bytes
         if kind == kinds.NUMBER and not isinstance(value, date):

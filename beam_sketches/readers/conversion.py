@@ -128,7 +128,7 @@ def _exploded(rows: Rows, options: ReadOptions) -> Rows:
     columns = {name: column.flatten() for name, column in lists.items()}
     first, count = next(iter(lists.values())), len(next(iter(columns.values())))
     if others := [name for name in rows.columns if name not in lists]:
-        parents = pc.list_parent_indices(first)
+        parents = _parents(first)
         for name in others:
             column = without_views(rows.columns[name])
             if (
@@ -137,7 +137,12 @@ def _exploded(rows: Rows, options: ReadOptions) -> Rows:
             ):
                 column = column.dictionary_encode()
             columns[name] = column.take(parents)
-    return Rows(columns, count, rows.file, lambda row: rows.place(pc.list_parent_indices(first)[row].as_py()))
+    return Rows(columns, count, rows.file, lambda row: rows.place(_parents(first)[row].as_py()))
+
+
+def _parents(lists: pa.Array) -> pa.Array:
+    """The row of each element. Arrow's own function also counts the room that a missing list may take up."""
+    return from_numpy(np.repeat(np.arange(len(lists)), arrays.to_numpy(pc.list_value_length(lists))))
 
 
 def _place_of_kept(place: Callable[[int], str], mask: pa.Array, row: int) -> str:

@@ -96,6 +96,8 @@ def _cut_at_rows(blocks: Iterator[Block], header: Header, options: ReadOptions) 
         if unfinished and len(unfinished.data) > LONGEST_ROW:
             break
     if unfinished:
+        if not dialect.quote or dialect.quote.encode() not in unfinished.data:
+            raise unfinished.error("the last row ends in an escape. Mend it, or check the value of escape=.")
         raise unfinished.error(f"a quote opens a cell and is not closed. {quoting_remedy(unfinished.data, dialect)}")
 
 

@@ -190,7 +190,7 @@ def _values(array: pa.Array, path: tuple[str, ...]) -> pa.Array:
     if pa.types.is_struct(array.type):
         return _values(pc.struct_field(array, path[:1]), path[1:])
     lists = array.cast(pa.large_list(array.type.field(0)))
-    return pa.LargeListArray.from_arrays(lists.offsets, _values(lists.values, path))
+    return pa.LargeListArray.from_arrays(lists.offsets, _values(lists.values, path), mask=lists.is_null())
 
 
 def _as_instants(times: pa.Array) -> pa.Array:

@@ -159,6 +159,7 @@ def test_a_value_that_cannot_be_compared_is_refused(values, text, problem):
         ("'country' = 'fr'", "compares no column"),
         ("a > DATE '1 March'", "is not a time"),
         ("a > 1e99999", "is not a number"),
+        ("a = '\udc80'", "character 6: this is not Unicode"),
         (" ", "is empty"),
         ("(" * 21 + "a" + ")" * 21, "character 21: it is nested more than 20"),
         ("NOT " * 5000 + "a", "nested more than 20"),

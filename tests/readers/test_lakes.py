@@ -207,3 +207,13 @@ def test_a_file_with_both_names_is_refused_unless_they_are_swapped(read, write, 
     with pytest.raises(InputError, match="'new'"):
         read(write(name, text), "new", rename={"old": "new"})
     assert read(name, ["old", "new"], rename={"old": "new", "new": "old"}) == [("2", "1")]
+
+
+@pytest.mark.parametrize("list_of", [pa.list_, pa.large_list, lambda type: pa.list_(type, 2)])
+def test_every_type_of_list_is_exploded(read, list_of):
+    lists = [[{"n": 1}, {"n": 2}], None, [{"n": 3}, None]]
+    plain = [row and [item and item["n"] for item in row] for row in lists]
+    columns = {"a": pa.array(plain, list_of(pa.int8())), "b": pa.array(lists, list_of(pa.struct({"n": pa.int8()})))}
+    pq.write_table(pa.table({"id": [1, 2, 3], **columns}), "a.parquet")
+    for name, explode in ("a", "a"), ("b.n", "b"):
+        assert read("a.parquet", ["id", name], explode=explode) == [(1, 1), (1, 2), (3, 3), (3, None)]
