@@ -18,6 +18,11 @@ import datasketches
 import numpy as np
 
 from beam_sketches import CountMin, Kmv, SketchError
+from beam_sketches.core.spans import Spans
+from beam_sketches.kmv import bounds
+from beam_sketches.kmv.column import KmvColumn
+from beam_sketches.kmv.hashing import MAX_THETA
+from beam_sketches.kmv.pairs import Pairs
 
 
 class Finding(NamedTuple):
@@ -35,7 +40,7 @@ class Finding(NamedTuple):
         sides = {">=": self.at_least, "<=": self.at_most}
         limits = [f"{sign} {limit:.4g}" for sign, limit in sides.items() if math.isfinite(limit)]
         verdict = "" if self.holds else "  BROKEN"
-        return f"{self.case:<44}{self.figure:<42}{self.measured:>10.4f}  {' '.join(limits)}{verdict}"
+        return f"{self.case:<54}{self.figure:<42}{self.measured:>10.4f}  {' '.join(limits)}{verdict}"
 
 
 def by_chance(rate, seeds):
@@ -45,7 +50,8 @@ def by_chance(rate, seeds):
 
 def coverage(case, question, answers, truth):
     """How often the 95% intervals hold the truth. The limit is 94% from 4,300 seeds up."""
-    held = np.mean([answer.lower <= truth <= answer.upper for answer in answers])
+    _, lowers, uppers = np.asarray(answers).T
+    held = np.mean((lowers <= truth) & (truth <= uppers))
     return Finding(case, f"coverage: {question}", held, at_least=min(0.94, 0.95 - by_chance(0.05, len(answers))))
 
 
@@ -96,6 +102,81 @@ def kmv_findings(seeds, k, size, pairwise=False):
         yield Finding(case, "bias, %", 100 * errors.mean(), -limit, limit)
         yield Finding(case, "root mean square error, %", 100 * math.sqrt(np.mean(errors**2)))
         yield Finding(case, "widest interval / DataSketches'", max((uppers - lowers) / widths), at_most=1.1)
+
+
+def drawn_pairs(seeds, ks, sizes, shared):
+    """The counts of pairs of sketches, drawn from their exact distribution, so that no item need be hashed.
+
+    Theta is the (k + 1)-th smallest of a set's uniform hashes. The first sketch is drawn outright. The second
+    set's hashes below that theta follow from it, and its own theta lies either among those or above them.
+    """
+    rng = np.random.default_rng([*ks, *sizes, shared])
+    (our_k, their_k), (ours, theirs) = ks, sizes
+
+    def cut(k, size, low, high):
+        """The (k + 1)-th smallest of `size` hashes between `low` and `high`, or `high` if there are too few."""
+        place = rng.beta(np.maximum(k, 0) + 1, np.maximum(size - k, 1), seeds)
+        return np.where(size > k, low + (high - low) * place, high)
+
+    def among(good, total, drawn):
+        return rng.hypergeometric(good, total - good, drawn, seeds)
+
+    our_p, our_count = cut(our_k, ours, 0, 1), min(our_k, ours)
+    kept_shared = among(shared, ours, our_count)
+    is_theta_shared = among(shared - kept_shared, ours - our_count, int(ours > our_k))
+    below = kept_shared + rng.binomial(theirs - shared, our_p)  # These are their hashes below our theta.
+    is_lower, their_count = below > their_k, min(their_k, theirs)
+    passed = below + is_theta_shared
+    above = np.where(passed > their_k, our_p, cut(their_k - passed, theirs - passed, our_p, 1))
+    their_p = np.where(is_lower, cut(their_k, below, 0, our_p), above)
+
+    their_sample = np.minimum(below, their_k)
+    both = among(kept_shared, below, their_sample)
+    our_sample = both + rng.binomial(our_count - kept_shared, np.minimum(their_p / our_p, 1))
+    our_thetas, their_thetas = (np.minimum((p * 2.0**63).astype(np.uint64), MAX_THETA) for p in (our_p, their_p))
+    our_counts, their_counts = np.full(seeds, our_count), np.full(seeds, their_count)
+    return Pairs(our_counts, our_thetas, their_counts, their_thetas, our_sample, their_sample, both)
+
+
+def hashed_pairs(seeds, ks, sizes, shared):
+    """The same counts from real sketches."""
+    items = np.arange(sizes[0]), np.arange(sizes[1]) + sizes[0] - shared
+    specs = list(kmv_specs(seeds, 1))
+    ours, theirs = (
+        KmvColumn.read(Spans.of_bytes([Kmv(k, spec.seed).build(own).to_bytes() for spec in specs]))
+        for k, own in zip(ks, items, strict=True)
+    )
+    return ours.compare(theirs)
+
+
+def overlap_findings(seeds, ks, sizes, shared, source=drawn_pairs):
+    """`overlap` and `share_in` of sets a and b, beside `(a & b).estimate()`."""
+    pairs = source(seeds, ks, sizes, shared)
+    overlaps, plain = pairs.overlaps(0.95), bounds.count_estimates(pairs.shared, pairs.thetas, 0.95)
+    case = f"k {ks[0]}, {ks[1]}: {shared:,} of {sizes[0]:,} in {sizes[1]:,}{', real' * (source is hashed_pairs)}"
+    for question, figures, truth in (
+        ("overlap", overlaps, shared),
+        ("a.share_in(b)", pairs.shares(0.95), shared / sizes[0]),
+        ("b.share_in(a)", pairs.swapped().shares(0.95), shared / sizes[1]),
+    ):
+        yield coverage(case, question, np.transpose(figures), truth)
+    squares, plain_squares = (overlaps[0] - shared) ** 2, (plain[0] - shared) ** 2
+    if plain_squares.any():
+        is_promised = min(ks) >= 1024 and sizes[1] == 50 * sizes[0] and shared >= 0.95 * sizes[0] >= min(ks) / 3
+        # Where there is nothing to gain, luck decides which error is larger. Allow it four standard errors.
+        luck = 4 * np.std(squares - plain_squares) / math.sqrt(seeds) / plain_squares.mean()
+        ratio = math.sqrt(squares.mean() / plain_squares.mean())
+        yield Finding(case, "overlap: root mean square error, %", 100 * math.sqrt(squares.mean()) / shared)
+        yield Finding(case, "error of overlap / of a & b", ratio, at_most=1 / 3 if is_promised else math.sqrt(1 + luck))
+
+
+def overlap_cases():
+    """The two k, the two sizes and the number shared. The first set is exact, barely sampled, or far past its k."""
+    for ks in ((16, 16), (256, 256), (1024, 1024), (4096, 4096), (4096, 256), (256, 4096)):
+        for size, times in itertools.product((ks[0] // 2, ks[0] + 1, 2 * ks[0], 25 * ks[0]), (1, 2, 10, 50, 1000)):
+            counts = {0, 1, 3, size - 1, *(math.ceil(size * share) for share in (0.01, 0.1, 0.3, 0.5, 0.8, 0.95, 1))}
+            for shared in sorted(counts):
+                yield ks, (size, size * times), shared
 
 
 def kmv_for_error_findings(seeds, epsilon, delta, pairwise=False):
@@ -179,6 +260,10 @@ def study(seeds):
     for k, pairwise in ((16, False), (256, True), (4096, False)):
         for size in (k + 1, 2 * k, 10 * k, 1000 * k):
             yield from kmv_findings(seeds, k, size, pairwise)
+    for case in overlap_cases():
+        yield from overlap_findings(seeds, *case)
+    for case in (((16, 16), (400, 800), 200), ((256, 256), (128, 6400), 3), ((1024, 1024), (2000, 100_000), 1900)):
+        yield from overlap_findings(seeds, *case, hashed_pairs)
     for promise in ((0.5, 0.2), (0.1, 0.01), (0.03, 0.05), (0.2, 0.1, True)):
         yield from kmv_for_error_findings(seeds, *promise)
     for width, depth in ((4, 1), (4, 7), (64, 1), (64, 7), (8192, 7)):

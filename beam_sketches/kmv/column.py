@@ -10,7 +10,9 @@ from beam_sketches.core.spans import Spans
 from beam_sketches.jit.kernels import Floats, Ints, Mask, OutInts, Words, kernel, u64
 from beam_sketches.jit.memory import array_at
 from beam_sketches.kmv import bounds, sets, theta_format
+from beam_sketches.kmv.bounds import Estimates
 from beam_sketches.kmv.hashing import MAX_THETA
+from beam_sketches.kmv.pairs import Pairs
 
 
 class KmvColumn(NamedTuple):
@@ -43,18 +45,25 @@ class KmvColumn(NamedTuple):
         _count_below(self.hashes.addresses, self.counts, thetas, counts)
         return KmvColumn(self.hashes.part(0, 8 * counts), thetas)
 
-    def estimates(self, confidence: float) -> tuple[Floats, Floats, Floats]:
+    def estimates(self, confidence: float) -> Estimates:
         """`KmvSketch.estimate` of each row."""
         return bounds.count_estimates(self.counts, self.thetas, confidence)
 
     def overlaps(self, other: KmvColumn, confidence: float) -> tuple[Floats, ...]:
-        """For each row and the same row of `other`: the estimate of the shared items, and then `jaccard`."""
+        """For each row and the same row of `other`: the three figures of `overlap`, and then those of `jaccard`."""
+        pairs = self.compare(other)
+        return *pairs.overlaps(confidence), *pairs.jaccards(confidence)
+
+    def shares_in(self, other: KmvColumn, confidence: float) -> Estimates:
+        """`KmvSketch.share_in` for each row and the same row of `other`."""
+        return self.compare(other).shares(confidence)
+
+    def compare(self, other: KmvColumn) -> Pairs:
+        """Each row against the same row of `other`. It reads the hashes once for any number of questions."""
         thetas = np.minimum(self.thetas, other.thetas)
-        thetas[self.is_empty | other.is_empty] = MAX_THETA
         ours, theirs = self.below(thetas), other.below(thetas)
         shared = sets.count_shared(ours.hashes, theirs.hashes)
-        jaccard = bounds.share_estimates(shared, ours.counts + theirs.counts - shared, thetas, confidence)
-        return *bounds.count_estimates(shared, thetas, confidence), *jaccard
+        return Pairs(self.counts, self.thetas, other.counts, other.thetas, ours.counts, theirs.counts, shared)
 
 
 @kernel

@@ -18,6 +18,7 @@ from beam_sketches.items.kinds import NO_KINDS, Kinds
 from beam_sketches.jit.kernels import Words
 from beam_sketches.kmv import bounds, sets, theta_format
 from beam_sketches.kmv.hashing import DEFAULT_SEED, DEFAULT_SEED_HASH, MAX_THETA
+from beam_sketches.kmv.pairs import Pairs
 
 if TYPE_CHECKING:
     from beam_sketches.kmv.spec import Kmv
@@ -108,6 +109,25 @@ class KmvSketch(Sketch):
         union = int(self._hashes.searchsorted(theta) + other._hashes.searchsorted(theta)) - shared
         return Estimate(*[shared / union] * 3) if both.is_exact else bounds.share_estimate(shared, union, confidence)
 
+    def overlap(self, other: KmvSketch, confidence: float = 0.95) -> Estimate:
+        """The number of items in both sets. Neither it nor its interval exceeds the `estimate` of either.
+
+        It is closer than `(a & b).estimate()`, by far if most of a small set lies in a large one, because it also
+        uses the hashes that only one of the two sketches has room for.
+        """
+        figures = self._compare(other).overlaps(checks.fraction("confidence", confidence))
+        return Estimate(*(column.item() for column in figures))
+
+    def share_in(self, other: KmvSketch, confidence: float = 0.95) -> Estimate:
+        """The share of our items that `other` has too. For an empty set it is 0.
+
+        >>> from beam_sketches import Kmv
+        >>> Kmv().build([1, 2, 3, 4]).share_in(Kmv().build([4, 5]))
+        Estimate(value=0.25, lower=0.25, upper=0.25)
+        """
+        figures = self._compare(other).shares(checks.fraction("confidence", confidence))
+        return Estimate(*(column.item() for column in figures))
+
     def __or__(self, other: KmvSketch) -> KmvSketch:
         return self._combine(other, sets.union)
 
@@ -139,6 +159,15 @@ class KmvSketch(Sketch):
 
     def _identity(self) -> tuple[Any, ...]:
         return 0 if self.is_empty else self._seed_hash, self._theta, self._hashes.tobytes()
+
+    def _compare(self, other: KmvSketch) -> Pairs:
+        shared = len(self._combine(other, sets.intersection)._hashes)
+        theta = np.uint64(min(self._theta, other._theta))
+        sides = self._hashes, other._hashes
+        counts = np.array([*map(len, sides), *(hashes.searchsorted(theta) for hashes in sides), shared], np.int64)
+        ours, theirs, our_sample, their_sample, both = counts[:, None]
+        our_theta, their_theta = np.array([[self._theta], [other._theta]], np.uint64)
+        return Pairs(ours, our_theta, theirs, their_theta, our_sample, their_sample, both)
 
     def _combine(self, other: KmvSketch, operation: Callable[[Words, Words, int], Words]) -> KmvSketch:
         if not isinstance(other, KmvSketch):

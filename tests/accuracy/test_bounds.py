@@ -4,6 +4,7 @@ import math
 import struct
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from scipy import special, stats
 
@@ -43,6 +44,46 @@ def test_the_interval_is_the_sizes_under_which_the_count_is_in_neither_tail(kept
     expected = kept / p, min(lower, kept / p), max(upper, kept + 1, kept / p)
     slack = 1 if tail == 0.5 and p == 0.5 else 0  # a chance that equals the tail may round either way
     assert bounds.count_estimate(kept, p, confidence) == pytest.approx(expected, rel=1e-7, abs=slack)
+
+
+def test_a_column_of_thetas_gives_the_rates_that_python_would():
+    rng = np.random.default_rng(0)
+    thetas = [
+        1,
+        2**53 - 1,
+        2**53,
+        2**53 + 1,
+        MAX_THETA,
+        *(rng.integers(2**62, MAX_THETA, 6000) >> np.arange(6000) % 12),
+    ]
+    assert bounds.rates_of(np.array(thetas, np.uint64)).tolist() == [int(theta) / MAX_THETA for theta in thetas]
+
+
+def counts_and_rates(rows):
+    """Counts from 0 to a million, and rates from next to nothing up to 1, many of them where the guess is weakest."""
+    rng = np.random.default_rng(0)
+    kept = (2 ** (20 * rng.random(rows) ** 2)).astype(np.int64) - 1
+    rates = [2 ** rng.uniform(-60, 0, rows), rng.random(rows), 1 - 2 ** rng.uniform(-60, -1, rows), np.full(rows, 0.5)]
+    return kept, np.choose(rng.choice(4, rows, p=[0.3, 0.55, 0.1, 0.05]), rates)
+
+
+@pytest.mark.parametrize("confidence", [*CONFIDENCES, 0.99, math.nextafter(1, 0)])
+@pytest.mark.filterwarnings("error")
+def test_a_column_has_the_very_intervals_of_its_rows(confidence):
+    kept, p = counts_and_rates(4000)
+    expected = [list(bounds.count_estimate(*row, confidence)) for row in zip(kept.tolist(), p.tolist(), strict=True)]
+    assert np.transpose(bounds.sampled_counts(kept, p, confidence)).tolist() == expected
+
+
+@pytest.mark.parametrize("chance", [1e-16, 1e-6, 0.005, 0.025, 0.25, 0.5, 0.75, 0.975, 1 - 1e-6, 1 - 1e-16])
+def test_the_closed_form_errs_by_well_under_its_stated_doubt(chance):
+    kept, p = counts_and_rates(4000)
+    usable = (kept < 2**17) & (p < 1)
+    a, p = kept[usable] + 1, p[usable]
+    guess, doubt = bounds.guess_second_shapes(a, chance, p)
+    is_used = doubt < 0.5
+    assert is_used.mean() > 0.1
+    assert (np.abs(guess - special.btdtrib(a, chance, p)) <= doubt / 1.5)[is_used].all()
 
 
 @pytest.mark.parametrize("kept", [0, 1, 5])

@@ -1,6 +1,8 @@
 """The study of benchmarks/accuracy.py on fewer seeds, with limits that allow for that."""
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from beam_sketches import Estimate
 from benchmarks import accuracy
@@ -20,6 +22,35 @@ def broken(findings):
 )
 def test_kmv_and_its_set_algebra_keep_their_promises(k, size, pairwise):
     assert not broken(accuracy.kmv_findings(SEEDS, k, size, pairwise))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ((4096, 4096), (100_000, 5_000_000), 95_000),
+        ((1024, 1024), (512, 25_600), 487),
+        ((4096, 256), (100_000, 100_000), 100_000),
+        ((4096, 4096), (100_000, 200_000), 50_000),
+        ((256, 256), (6400, 320_000), 640),
+        ((256, 256), (6400, 320_000), 0),
+        ((256, 256), (128, 128_000), 127),
+        ((256, 4096), (257, 257), 245),
+        ((256, 4096), (512, 5120), 1),
+        ((16, 16), (400, 800), 200),
+    ],
+    ids=str,
+)
+def test_overlaps_and_shares_keep_their_promises(case):
+    assert not broken(accuracy.overlap_findings(2000, *case))
+
+
+@pytest.mark.parametrize("case", [((16, 16), (60, 50), 45), ((16, 8), (12, 90), 6), ((8, 32), (40, 30), 20)], ids=str)
+def test_the_study_draws_its_counts_as_real_sketches_give_them(case):
+    drawn, hashed = accuracy.drawn_pairs(20_000, *case), accuracy.hashed_pairs(1000, *case)
+    for ours, theirs in zip((*drawn, drawn.overlaps(0.95)[0]), (*hashed, hashed.overlaps(0.95)[0]), strict=True):
+        assert stats.ks_2samp(ours / 1, theirs / 1, method="asymp").pvalue > 0.001
+    ties = [np.mean(pairs.our_thetas == pairs.their_thetas) for pairs in (drawn, hashed)]
+    assert ties[0] == pytest.approx(ties[1], abs=0.05)
 
 
 @pytest.mark.parametrize("promise", [(0.5, 0.2), (0.1, 0.05), (0.2, 0.1, True)])
