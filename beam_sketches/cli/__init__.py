@@ -1,1 +1,5 @@
-"""The `beam-sketches` command: arguments, the pipeline that they describe, and output."""
+"""The `beam-sketches` command: its arguments, the sketch table that they describe, and the output.
+
+`--help` and wrong arguments must not wait for NumPy, Arrow or numba. So `main`, `app`, `request`, `messages`, `text`
+and the `commands` import those only inside the functions that need them.
+"""

@@ -6,6 +6,7 @@ import datetime
 import decimal
 import itertools
 import os
+import re
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -73,12 +74,25 @@ def _time(text: str, has_zone: bool) -> list[Any]:
     return [time] if (time.tzinfo is not None) == has_zone else []
 
 
+def _time_of_day(text: str) -> list[Any]:
+    time = datetime.time.fromisoformat(text)
+    return [] if time.tzinfo else [time]
+
+
+def _duration(text: str) -> list[Any]:
+    if not (parts := re.fullmatch(r"(-?)(\d+):(\d\d):(\d\d(?:\.\d{1,6})?)", text)):
+        return []
+    length = datetime.timedelta(hours=int(parts[2]), minutes=int(parts[3]), seconds=float(parts[4]))
+    return [-length if parts[1] else length]
+
+
 _READERS: dict[str, tuple[Callable[[str], list[Any]], str]] = {
     kinds.NUMBER: (_number, "42"),
     kinds.DATE: (lambda text: [datetime.date.fromisoformat(text)], "2024-03-01"),
     kinds.DATETIME: (lambda text: _time(text, has_zone=False), "2024-03-01T10:00:00"),
     kinds.INSTANT: (lambda text: _time(text, has_zone=True), "2024-03-01T10:00:00Z"),
+    kinds.TIME: (_time_of_day, "10:00:00"),
+    kinds.DURATION: (_duration, "36:00:00"),
     kinds.UUID: (lambda text: [uuid.UUID(text)], str(uuid.UUID(int=1))),
     kinds.TEXT: (_text, "any text"),
 }
-KINDS = frozenset(_READERS)

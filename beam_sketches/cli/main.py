@@ -1,4 +1,4 @@
-"""Where the command starts and ends. Beam is imported only once the arguments have been accepted."""
+"""Where the command starts and ends. What is slow is imported only once the arguments have been accepted."""
 
 import gc
 import signal
@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from beam_sketches.cli import messages
-from beam_sketches.cli.commands import make_app
-from beam_sketches.cli.request import Request
+from beam_sketches.cli.app import make_app
+from beam_sketches.cli.commands import Command
 from beam_sketches.errors import SketchError
 
 
@@ -31,8 +31,8 @@ def run(arguments: Sequence[str]) -> None:
         sys.exit(2)
 
 
-def _answer(request: Request) -> None:
-    interrupted = False
+def _answer(command: Command) -> None:
+    request, interrupted = command.request, False
 
     def interrupt(*_: object) -> None:
         # Noted here because Beam turns a KeyboardInterrupt into an error of its own.
@@ -45,7 +45,7 @@ def _answer(request: Request) -> None:
         with messages.logging_for(request):
             from beam_sketches.cli.job import answer
 
-            answer(request)
+            answer(command)
     except BrokenPipeError:
         raise  # Typer ends quietly.
     except (Exception, KeyboardInterrupt) as error:

@@ -2,14 +2,41 @@
 
 import contextlib
 import logging
+import re
 import sys
 import traceback
 from collections.abc import Iterator
 from typing import Any, TextIO, cast
 
-from beam_sketches.cli.request import Request
+from beam_sketches.cli.request import Request, flag
 from beam_sketches.cli.text import visible
 from beam_sketches.errors import SketchError, without_step
+
+# The library's arguments that are not named as the fields of `Request` are.
+_FIELDS = {"key": "by", "nulls": "null", "numbers": "integers", "format": "input_format", "condition": "where"}
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# Quoted text, a spec such as Kmv(k=16), or an argument. The first two are matched so that they are passed over.
+_TOKEN = re.compile(
+    rf"(?<!\w)b?(?:{_QUOTED})|\b[A-Z]\w*\((?:[^()]|\([^()]*\))*\)"
+    rf"|(?<![\w/-])(?P<name>[a-z_]+)=(?P<value>None|True|'\\'|{_QUOTED}|(?![^ .,:;]))"
+)
+
+
+def with_flags(message: str) -> str:
+    """A message of the library, with the command's flags in place of its arguments.
+
+    >>> print(with_flags("'time=.csv' has a quote in the cell. Use quote=None, or name it in nulls=."))
+    'time=.csv' has a quote in the cell. Use --quote none, or name it in --null.
+    """
+
+    def translated(token: re.Match[str]) -> str:
+        field = _FIELDS.get(token["name"], token["name"])
+        if field not in Request.__annotations__:
+            return token[0]
+        value = {"None": "none", "True": ""}.get(token["value"], token["value"])
+        return f"{flag(field)} {value}".rstrip()
+
+    return _TOKEN.sub(translated, message)
 
 
 def say(message: str) -> None:
@@ -21,7 +48,7 @@ def report(error: BaseException, with_traceback: bool) -> None:
     if with_traceback:
         print("".join(traceback.format_exception(error)), file=sys.stderr)
     if ours := SketchError.within(error):
-        say(f"Error: {ours}")
+        say(f"Error: {with_flags(str(ours))}")
     else:
         lines = "".join(traceback.format_exception_only(error)).strip().splitlines()
         cause = lines[-1 if "Traceback" in str(error) else 0]
@@ -80,4 +107,4 @@ class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            say(f"Warning: {message}")
+            say(f"Warning: {with_flags(message) if record.name.startswith('beam_sketches') else message}")

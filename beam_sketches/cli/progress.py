@@ -4,14 +4,20 @@ import contextlib
 import sys
 import threading
 from collections.abc import Iterator
-
-from beam_sketches.io import ReadTables
+from typing import Protocol
 
 QUIET_SECONDS = 1.0
 
 
+class Reader(Protocol):
+    """Whatever reads the files. Another thread may look at how far it has come."""
+
+    total_bytes: int
+    bytes_done: int
+
+
 @contextlib.contextmanager
-def progress_of(reader: ReadTables | None) -> Iterator[None]:
+def progress_of(reader: Reader | None) -> Iterator[None]:
     """Shows on a terminal how much has been read in this process, unless that is over in a moment."""
     if reader is None or not sys.stderr.isatty():
         yield
@@ -26,7 +32,7 @@ def progress_of(reader: ReadTables | None) -> Iterator[None]:
         thread.join()
 
 
-def _show(reader: ReadTables, finished: threading.Event) -> None:
+def _show(reader: Reader, finished: threading.Event) -> None:
     while not (finished.wait(QUIET_SECONDS) or reader.bytes_done):
         pass
     if finished.is_set():

@@ -1,137 +1,124 @@
-"""The workers' answers as the rows that are printed and drawn, in an order that never varies."""
+"""An answer as it is printed and drawn: its columns, their headings, and figures in whole numbers."""
 
+from __future__ import annotations
+
+import contextlib
+import dataclasses
 import datetime
-import itertools
+import decimal
 import math
-import numbers
-import zoneinfo
-from collections.abc import Iterator
-from decimal import Decimal
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from beam_sketches import wire
-from beam_sketches.cli.answers import Answer, rounded
-from beam_sketches.cli.request import Request
-from beam_sketches.cli.text import spelled
-from beam_sketches.errors import SketchError
-from beam_sketches.io import match_files
-from beam_sketches.items.values import UTC_EPOCH
+import numpy as np
+import pyarrow as pa
+
+from beam_sketches.cli.answers import numbers_of
+from beam_sketches.cli.cells import Coded
+from beam_sketches.core.numbering import Numbering
+from beam_sketches.items import arrow
 from beam_sketches.tables.contents import Contents
-
-MOST_PAIRS = 1_000_000
-
-
-class Line(NamedTuple):
-    """One result. For an overlap, `key` is the two groups' keys in turn. A figure is (estimate, lower, upper)."""
-
-    key: tuple[Any, ...]
-    period: datetime.datetime | None
-    item: Any
-    figure: tuple[int, int, int]
-    jaccard: tuple[float, float, float] | None = None
+from beam_sketches.tables.questions import FIGURES
 
 
-class Report(NamedTuple):
-    command: str
+class Measure(NamedTuple):
+    """A figure with its interval: its heading, and the names of its three columns."""
+
+    heading: str
+    columns: Sequence[str]
+    is_share: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The results of a command.
+
+    Attributes:
+        contents: What the table held.
+        columns: All the columns, as Arrow arrays or `Coded`, under the names that JSON and CSV give them.
+        headings: The heading of each column that says whose figures a row has.
+        keys: Those of them that name a group.
+        periods: Those of them that hold the start of a period.
+        measures: The other columns.
+        interval: The heading of an interval.
+        notes: Lines for standard error.
+    """
+
     contents: Contents
-    confidence: float
-    lines: list[Line]
-    notes: list[str]
+    columns: dict[str, Any]
+    headings: dict[str, str]
+    keys: Sequence[str]
+    periods: Sequence[str]
+    measures: Sequence[Measure]
+    interval: str
+    notes: list[str] = dataclasses.field(default_factory=list)
 
-    @property
-    def key_names(self) -> list[str]:
-        sides = ("_a", "_b") if self.command == "overlap" else ("",)
-        return [name + side for side in sides for name in self.contents.key]
+    @classmethod
+    def of(
+        cls, contents: Contents, rows: pa.Table, measure: str, interval: str, item: str | None = None, share: str = ""
+    ) -> Report:
+        """The report of an answer. `measure`, `item` and `share` are the headings of its figures, items and shares."""
+        names, period = rows.column_names, contents.period
+        first = names.index(FIGURES[0])
+        labels, shares = names[:first], names[first + len(FIGURES) :]
+        keys = [name for name in labels if name in contents.key or name[:-2] in contents.key]
+        periods = [name for name in labels if name not in keys and name != "item" and _holds_times(rows[name])]
+        columns = {name: arrow.flat(rows[name]) for name in names}
+        columns |= {name: _shortest_numbers(columns[name]) for name in keys}
+        columns |= {name: _local_times(columns[name], contents) for name in periods}
+        columns |= dict(zip(FIGURES, _whole_numbers([columns[name] for name in FIGURES]), strict=True))
+        headings = {name: name for name in labels}
+        headings |= ({"period": period.every} if period else {}) | ({"item": item} if item else {})
+        measures = [Measure(measure, FIGURES), *[Measure(share, shares, is_share=True)] * bool(shares)]
+        return cls(contents, columns, headings, keys, periods, measures, interval)
 
-    @property
-    def has_items(self) -> bool:
-        return self.command in ("top", "count")
+    def __len__(self) -> int:
+        return len(self.columns[FIGURES[0]])
 
-    @property
-    def measure(self) -> str:
-        """What the figures are, in a word or two."""
-        if self.has_items:
-            return self.contents.weight or "count"
-        return f"{'shared' if self.command == 'overlap' else 'distinct'} {', '.join(self.contents.item) or 'items'}"
-
-    @property
-    def interval(self) -> str:
-        return "certain range" if self.command == "top" else f"{self.confidence * 100:g}% interval"
+    def with_values(self, name: str, values: Sequence[Any]) -> Report:
+        """The same report, with these values in place of the numbers in a column."""
+        return dataclasses.replace(self, columns=self.columns | {name: Coded(values, numbers_of(self.columns[name]))})
 
     def period_name(self, start: datetime.datetime) -> str:
+        """A period as people write it."""
         assert self.contents.period is not None
-        if self.contents.period.every == "hour":
-            return start.isoformat(" ", "minutes")
-        return start.date().isoformat()[: 7 if self.contents.period.every == "month" else None]
+        day = start.date().isoformat()
+        names = {"month": day[:7], "quarter": f"{day[:4]}-Q{(start.month + 2) // 3}", "year": day[:4]}
+        return (names | {"hour": start.isoformat(" ", "minutes")}).get(self.contents.period.every, day)
 
 
-def make_report(request: Request, contents: Contents, answers: list[Answer]) -> Report:
-    answers = sorted(answers, key=lambda answer: (_order(answer.key), answer.start))
-    notes = []
-    if request.command == "overlap":
-        lines = list(_pairs(request, contents, answers))
-    elif request.command == "distinct":
-        lines = [Line(key, _period(start, contents), None, figure) for key, start, figure in answers]
-    else:
-        if request.command == "top":
-            notes = _doubts([answer.content for answer in answers], request.n)
-            answers = [answer._replace(content=sorted(answer.content[0], key=_heaviest_first)) for answer in answers]
-        lines = [Line(key, _period(start, contents), *found) for key, start, items in answers for found in items]
-    return Report(request.command, contents, request.confidence, lines, notes)
+def _holds_times(column: Any) -> bool:
+    return bool(pa.types.is_timestamp(column.type))
 
 
-def _order(value: Any) -> tuple[Any, ...]:
-    """Numbers by value, also where they are text, so that month 10 follows month 9. Missing values go last."""
-    if isinstance(value, tuple):
-        return 2, tuple(map(_order, value))
-    if isinstance(value, numbers.Real | Decimal):
-        return 0, value, ""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 40:
-        return 0, int(value), value
-    return (3,) if value is None else (1, spelled(value))
+def _shortest_numbers(key: Any) -> Any:
+    """A group is named by its value, whatever the column's type: 2.0 is 2, and the decimal 1.50 is 1.5."""
+    if not (pa.types.is_floating(key.type) or pa.types.is_decimal(key.type)):
+        return key
+    with contextlib.suppress(pa.ArrowInvalid):
+        return key.cast(pa.int64())
+    coded = Coded.of(key)
+    return Coded(list(map(_shortest, coded.values)), coded.codes)
 
 
-def _heaviest_first(found: Any) -> Any:
-    return -found[1][0], _order(found[0])
+def _shortest(number: Any) -> Any:
+    if number is None or not math.isfinite(number):
+        return number
+    if number == int(number):
+        return int(number)
+    return number.normalize(decimal.Context(prec=decimal.MAX_PREC)) if isinstance(number, decimal.Decimal) else number
 
 
-def _period(start: int | None, contents: Contents) -> datetime.datetime | None:
-    if start is None or contents.period is None:
-        return None
-    local = (UTC_EPOCH + datetime.timedelta(microseconds=start)).astimezone(zoneinfo.ZoneInfo(contents.period.timezone))
-    # With a plain offset, since Python takes the two hours that a zone repeats for equal.
-    return local.astimezone(datetime.timezone(local.utcoffset() or datetime.timedelta()))
+def _local_times(column: Any, contents: Contents) -> Coded:
+    assert contents.period is not None
+    numbering = Numbering()
+    codes = numbering.of_words(numbers_of(column).view(np.uint64))
+    return Coded(list(map(contents.period.local, numbering.words().view(np.int64).tolist())), codes)
 
 
-def _doubts(tops: list[Any], n: int) -> list[str]:
-    unsure = [limit for items, limit in tops if limit and (len(items) < n or limit > min(f[1] for _, f in items))]
-    if not unsure:
-        return []
-    return [f"Items that weigh up to {max(unsure):,} may be missing from this list. A larger --capacity lowers that."]
-
-
-def _pairs(request: Request, contents: Contents, answers: list[Answer]) -> Iterator[Line]:
-    """Each pair of groups in each period. A group without rows in a period is empty there."""
-    parts: dict[Any, dict[Any, list[Any]]] = {answer.start: {} for answer in answers}
-    groups = {key: [key] for key, _, _ in answers} if request.by else _files_of_arguments(request.files)
-    if (pairs := math.comb(len(groups), 2) * len(parts)) > MOST_PAIRS:
-        raise SketchError(f"The {len(groups):,} groups make {pairs:,} pairs to compare. Use a --by with fewer values.")
-    for key, start, packed in answers:
-        parts[start].setdefault(key, []).append(wire.unpack(packed))
-    sketches = {
-        (group, start): contents.spec.merge([sketch for key in keys for sketch in found.get(key, [])])
-        for start, found in parts.items()
-        for group, keys in groups.items()
-    }
-    for (a, b), start in itertools.product(itertools.combinations(groups, 2), sorted(parts)):
-        ours, theirs = sketches[a, start], sketches[b, start]
-        if not (ours.is_empty and theirs.is_empty):
-            shared = rounded((ours & theirs).estimate(request.confidence))
-            yield Line((*a, *b), _period(start, contents), None, shared, ours.jaccard(theirs, request.confidence))
-
-
-def _files_of_arguments(patterns: list[str]) -> dict[Any, list[Any]]:
-    names = {file.path: file.name for file in match_files(patterns)}
-    return {
-        (pattern,): [(names[file.path],) for file in match_files(pattern) if file.path in names] for pattern in patterns
-    }
+def _whole_numbers(figure: list[Any]) -> list[Any]:
+    """Estimated counts, rounded. The interval only widens, so an estimate never comes to look exact."""
+    if not pa.types.is_floating(figure[0].type):
+        return figure
+    rounded = (how(numbers_of(column)) for how, column in zip((np.rint, np.floor, np.ceil), figure, strict=True))
+    return [arrow.from_numpy(column.astype(np.int64)) for column in rounded]

@@ -1,7 +1,8 @@
-"""What the command was asked: every option, once. This imports nothing that is slow."""
+"""What the command was asked: every option, once."""
 
 import dataclasses
 import enum
+import functools
 import importlib.util
 import os
 from collections.abc import Sequence
@@ -11,90 +12,128 @@ import typer
 
 from beam_sketches.errors import SketchError
 
-Every = enum.StrEnum("Every", ["hour", "day", "week", "month"])
+Every = enum.StrEnum("Every", ["hour", "day", "week", "month", "quarter", "year"])
 Format = enum.StrEnum("Format", ["table", "csv", "json"])
 InputFormat = enum.StrEnum("InputFormat", ["parquet", "csv", "tsv", "jsonl", "text"])
+Texts = list[str] | None
 
-FIGURES = ("estimate", "lower", "upper")
+GROUPS = ("The question", "Periods", "Which rows", "Reading files", "Accuracy", "Sketch tables", "Output")
 _IMAGES = (".png", ".svg", ".pdf")
-_RENAMED = {"integers": "--int", "n": "-n"}
+_FLAGS = {"integers": "--int", "n": "-n", "largest": "-n"}
 
 
-def _option(metavar: str | None, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
+def _option(group: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False, rich_help_panel=group, **more)
+
+
+_question, _periods, _rows, _files, _accuracy, _tables, _output = (functools.partial(_option, g) for g in GROUPS)
 
 
 def flag(field: str) -> str:
     """A field of `Request` as the command line spells it."""
-    return _RENAMED.get(field, f"--{field.replace('_', '-')}")
+    return _FLAGS.get(field, f"--{field.replace('_', '-')}")
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """A command and its arguments. Making one raises `SketchError` if they contradict each other."""
+    """The arguments of a command. Making one raises `SketchError` if they contradict each other."""
 
-    command: str
     beam_arguments: Sequence[str]
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, globs or sketch tables.")]
-    item: Annotated[list[str] | None, _option("COLUMN", "What to count. Repeat it to count combinations.")] = None
-    of: Annotated[list[str] | None, _option("ITEM", "An item to look up; a,b for a combination. Repeatable.")] = None
-    n: Annotated[int, _option("N", "How many items to list for each group (10).", "-n", min=1)] = 10
-    by: Annotated[list[str] | None, _option("COLUMN", "Answer for each value of this. Repeatable.")] = None
-    weight: Annotated[str | None, _option("COLUMN", "Add up this column, in place of 1 a row.")] = None
-    time: Annotated[str | None, _option("COLUMN", "Each row's time, for --every.")] = None
-    every: Annotated[Every | None, _option(None, "Answer for each period. Weeks start on Monday.")] = None
-    timezone: Annotated[str | None, _option("NAME", "Of the periods, and of times without a zone (UTC).")] = None
-    time_format: Annotated[str | None, _option("FORMAT", "s, ms, us or ns since 1970, or as %d/%m/%Y.")] = None
-    null: Annotated[list[str] | None, _option("TEXT", "A text that means no value, such as NA. Repeatable.")] = None
-    integers: Annotated[list[str] | None, _option("COLUMN", "Read as whole numbers. Repeatable.", "--int")] = None
-    encoding: Annotated[str | None, _option("NAME", "Of text files (utf-8).")] = None
-    input_format: Annotated[InputFormat | None, _option(None, "If the files' names do not tell.")] = None
-    sketches: Annotated[str | None, _option("COLUMN", "Merge another system's column of Theta sketches.")] = None
-    error: Annotated[float | None, _option("SHARE", "Size the sketch for this error, such as 0.01.")] = None
-    k: Annotated[int | None, _option("N", "Hashes kept; exact up to that many items (4096).", "--k", min=1)] = None
-    capacity: Annotated[int | None, _option("N", "Candidates kept (1024).", min=1)] = None
-    width: Annotated[int | None, _option("N", "Counters in a Count-Min row (8192).", min=1)] = None
-    depth: Annotated[int | None, _option("N", "Count-Min rows (7).", min=1)] = None
-    seed: Annotated[int | None, _option("N", "Only sketches of one seed merge (9001).", min=0)] = None
-    confidence: Annotated[float, _option("SHARE", "The chance that an interval holds the truth (0.95).")] = 0.95
-    save: Annotated[str | None, _option("TABLE", "Keep the sketches in this Parquet file.")] = None
-    shards: Annotated[int | None, _option("N", "Make --save a folder of N files, for a cluster.", min=1)] = None
-    format: Annotated[Format, _option(None, "How to print the results (table).")] = Format.table
-    plot: Annotated[str | None, _option("IMAGE", "Draw the results in a .png, .svg or .pdf file.")] = None
-    verbose: Annotated[bool, _option(None, "Show Beam's log, and tracebacks.", "--verbose")] = False
+
+    item: Annotated[Texts, _question("COLUMN", "What to count. Repeat it to count combinations.")] = None
+    of: Annotated[Texts, _question("ITEM", "An item to look up; a,b for a combination. Repeatable.")] = None
+    by: Annotated[Texts, _question("COLUMN", "Answer for each value of this. Repeatable.")] = None
+    n: Annotated[int, _question("N", "How many items to list for each group (10).", "-n", min=1)] = 10
+    largest: Annotated[int | None, _question("N", "List only the N largest groups.", "-n", min=1)] = None
+    weight: Annotated[str | None, _question("COLUMN", "Add up this column, in place of 1 a row.")] = None
+
+    time: Annotated[str | None, _periods("COLUMN", "Each row's time, for --every, --since and --until.")] = None
+    every: Annotated[
+        Every | None, _periods("PERIOD", "Answer for each hour, day, week (from Monday), month, quarter or year.")
+    ] = None
+    timezone: Annotated[str | None, _periods("NAME", "Of the periods, and of times without a zone (UTC).")] = None
+
+    where: Annotated[str | None, _rows("SQL", "Only those that meet a condition, such as \"site = 'shop'\".")] = None
+    since: Annotated[str | None, _rows("TIME", "Only those from this date or time on.")] = None
+    until: Annotated[str | None, _rows("TIME", "Only those before this date or time.")] = None
+
+    rename: Annotated[Texts, _files("OLD=NEW", "Rename a column in the files that have it. Repeatable.")] = None
+    explode: Annotated[str | None, _files("COLUMN", "Make a row of each element of this list.")] = None
+    optional: Annotated[Texts, _files("COLUMN", "A column that some files lack. Repeatable.")] = None
+    null: Annotated[Texts, _files("TEXT", "A text that means no value, such as NA. Repeatable.")] = None
+    integers: Annotated[Texts, _files("COLUMN", "Read as whole numbers. Repeatable.", "--int")] = None
+    time_format: Annotated[str | None, _files("FORMAT", "s, ms, us or ns since 1970, excel, or as %d/%m/%Y.")] = None
+    input_format: Annotated[
+        InputFormat | None, _files("FORMAT", "parquet, csv, tsv, jsonl or text, if the files' names do not tell.")
+    ] = None
+    encoding: Annotated[str | None, _files("NAME", "Of text files (utf-8).")] = None
+    delimiter: Annotated[str | None, _files("CHAR", "What separates the cells of CSV; \\t for a tab.")] = None
+    quote: Annotated[str | None, _files("CHAR", 'What quotes a cell ("), or none.')] = None
+    escape: Annotated[str | None, _files("CHAR", "What makes the next character literal.")] = None
+    names: Annotated[str | None, _files("A,B,...", "The columns of CSV files without a header.", "--names")] = None
+    sketches: Annotated[str | None, _files("COLUMN", "Merge another system's column of sketches.")] = None
+
+    error: Annotated[float | None, _accuracy("SHARE", "Size the sketch for this error, such as 0.01.")] = None
+    k: Annotated[int | None, _accuracy("N", "Hashes kept; exact up to that many items (4096).", "--k", min=1)] = None
+    capacity: Annotated[int | None, _accuracy("N", "Candidates kept (1024).", min=1)] = None
+    width: Annotated[int | None, _accuracy("N", "Counters in a Count-Min row (8192).", min=1)] = None
+    depth: Annotated[int | None, _accuracy("N", "Count-Min rows (7).", min=1)] = None
+    seed: Annotated[int | None, _accuracy("N", "Only sketches of one seed merge (9001).", min=0)] = None
+    confidence: Annotated[float, _accuracy("SHARE", "The chance that an interval holds the truth (0.95).")] = 0.95
+
+    save: Annotated[str | None, _tables("TABLE", "Keep the sketches in this Parquet file.")] = None
+    shards: Annotated[int | None, _tables("N", "Make --save a folder of N files, for a cluster.", min=1)] = None
+
+    format: Annotated[Format, _output("FORMAT", "table (the default), csv or json.", "--format")] = Format.table
+    plot: Annotated[str | None, _output("IMAGE", "Draw the results in a .png, .svg or .pdf file.")] = None
+    verbose: Annotated[bool, _output(None, "Show tracebacks, and Beam's log.", "--verbose")] = False
 
     def __post_init__(self) -> None:
-        for field, needed in [("time", "every"), ("timezone", "every"), ("time_format", "time"), ("shards", "save")]:
-            if self.given(field) and not self.given(needed):
-                raise SketchError(f"{flag(field)} has no effect without {flag(needed)}. Give both or neither.")
-        for field, rival in [("error", "k"), ("error", "width"), ("error", "capacity"), ("sketches", "item")]:
+        for field, uses in _NEEDS.items():
+            if self.given(field) and not any(map(self.given, uses)):
+                raise SketchError(f"{flag(field)} has no effect without {' or '.join(map(flag, uses))}. Leave it out.")
+        for field, rival in _RIVALS:
             if self.given(field) and self.given(rival):
                 raise SketchError(f"{flag(field)} and {flag(rival)} decide the same thing. Give one of them.")
         for field in ("error", "confidence"):
             if self.given(field) and not 0 < getattr(self, field) < 1:
                 raise SketchError(f"{flag(field)} must lie between 0 and 1 (5% is 0.05), not {getattr(self, field)}.")
-        if self.command == "count" and not self.of and not self.save:
-            raise SketchError("Say what to look up with --of, or keep the sketches with --save.")
-        if self.command == "overlap" and not self.by and len(set(self.files)) < 2:
-            raise SketchError("There is nothing to compare. Give two or more FILEs, or name the groups with --by.")
+        for old, new in self.renamed:
+            if not (old and new):
+                raise SketchError(f"--rename takes OLD=NEW, such as customer_id=user, not {old or new!r}.")
         self._check_columns()
         if self.plot is not None:
             _check_image(self.plot)
 
     def given(self, field: str) -> bool:
-        return getattr(self, field) not in (None, [])
+        value = getattr(self, field)
+        return value is not False and value not in (None, [])
+
+    @property
+    def renamed(self) -> list[tuple[str, str]]:
+        return [(old, new) for old, _, new in (text.partition("=") for text in self.rename or [])]
 
     def _check_columns(self) -> None:
         by = self.by or []
-        taken = ["period", *FIGURES, *(["item"] if self.command in ("top", "count") else [])]
         for name in by:
-            if name in taken:
-                raise SketchError(f"--by {name} clashes with a column of the results. For periods, use --every.")
             if by.count(name) > 1:
-                raise SketchError(f"--by {name} is given twice. Give it once.")
-        for name in self.integers or []:
-            if self.item and name not in (*self.item, *by, self.weight):
-                raise SketchError(f"--int {name} names no column in use. Spell it as in --item or --by.")
+                raise SketchError(f"--by {name!r} is given twice. Give it once.")
+        for field in ("integers", "optional"):
+            for name in getattr(self, field) or []:
+                if self.item and name not in (*self.item, *by, self.weight, self.time, self.explode) and not self.where:
+                    raise SketchError(f"{flag(field)} {name!r} names no column in use. Spell it as in --item or --by.")
+
+
+# An option, and those of which it needs one.
+_NEEDS = {
+    "time": ("every", "since", "until"),
+    "timezone": ("every", "since", "until", "where"),
+    "time_format": ("time",),
+    "shards": ("save",),
+    "largest": ("by",),
+}
+_RIVALS = [("error", "k"), ("error", "width"), ("error", "capacity"), ("sketches", "item")]
 
 
 def _check_image(path: str) -> None:

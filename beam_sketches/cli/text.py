@@ -26,7 +26,21 @@ def spelled(value: Any) -> str:
         return value.decode(errors="backslashreplace")
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, datetime.timedelta):
+        return _duration(value)
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def _duration(value: datetime.timedelta) -> str:
+    """Hours, minutes and seconds, as `--of` takes them.
+
+    >>> _duration(-datetime.timedelta(days=1, seconds=61.5))
+    '-24:01:01.500000'
+    """
+    seconds, micros = divmod(abs(value) // datetime.timedelta(microseconds=1), 10**6)
+    nanos = getattr(abs(value), "nanoseconds", 0)  # pandas' subclass has them.
+    fraction = f".{micros:06}{nanos:03}" if nanos else f".{micros:06}" if micros else ""
+    return f"{'-' * (value.days < 0)}{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
 
 
 def label(value: Any) -> str:

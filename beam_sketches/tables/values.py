@@ -25,6 +25,8 @@ def column_of(values: Sequence[Any], name: str) -> Any:
     types = set(map(type, values))
     if types == {int} and min(values) in _INT64 and max(values) in _INT64:
         return arrow.from_numpy(np.array(values, np.int64))
+    if types == {int} and min(values) >= 0 and max(values) < 2**64:
+        return arrow.from_numpy(np.array(values, np.uint64))
     try:
         if types == {str}:
             return compact(Spans.of_bytes(list(map(str.encode, values))).to_arrow(pa.large_string()))
@@ -129,7 +131,13 @@ def argsort(integers: NDArray[Any]) -> Ints:
 def _array(alike: list[Any]) -> Any:
     if isinstance(alike[0], uuid.UUID):  # Older versions of Arrow do not convert these.
         return pa.array([value.bytes for value in alike], pa.uuid())
+    if hasattr(alike[0], "as_unit"):  # Arrow would cut the times and durations of pandas to microseconds.
+        return pa.array(alike, _in_nanoseconds(pa.array(alike[:1]).type))
     return pa.array(alike)
+
+
+def _in_nanoseconds(arrow_type: Any) -> Any:
+    return pa.timestamp("ns", arrow_type.tz) if pa.types.is_timestamp(arrow_type) else pa.duration("ns")
 
 
 def _storable(value: Any) -> Any:

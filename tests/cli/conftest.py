@@ -6,6 +6,8 @@ import pytest
 from beam_sketches.cli import main
 from tests.readers.conftest import in_empty_folder, write  # noqa: F401 (fixtures)
 
+ON_BEAM = ("--", "--runner=FnApiRunner")
+
 
 class Ended(NamedTuple):
     status: int
@@ -15,7 +17,7 @@ class Ended(NamedTuple):
 
 @pytest.fixture
 def command(capsys):
-    """Runs the command in this process. Its own default names the runner."""
+    """Runs the command in this process."""
 
     def command(line, *more):
         with pytest.raises(SystemExit) as ended:

@@ -127,6 +127,8 @@ def test_overlap_takes_each_argument_as_a_set_of_data_or_of_tables(results, writ
         (b"\xff", "\udcff"),
         (START.date(), "2024-10-20"),
         (START, "2024-10-20T02:00+02:00"),
+        (datetime.time(10, 30), "10:30"),
+        (-datetime.timedelta(hours=36, seconds=0.5), "-36:00:00.5"),
         (uuid.UUID(int=9), str(uuid.UUID(int=9))),
     ],
 )
@@ -135,6 +137,26 @@ def test_of_is_read_as_the_kind_that_the_column_holds(results, value, text):
     pq.write_table(pa.table({"id": pa.array([cell, cell, None], type)}), "a.parquet")
     [(_, *figures)] = results("count a.parquet --item id --of", text)
     assert figures == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("column", "as_key", "as_item"),
+    [
+        (pa.array([2**64 - 1], pa.uint64()), 2**64 - 1, None),
+        (pa.array([2.0]), 2, 2.0),
+        (pa.array([decimal.Decimal("1.50")], pa.decimal32(3, 2)), "1.5", "1.50"),
+        (pa.array([1], pa.timestamp("ns")), "1970-01-01T00:00:00.000000001", None),
+        (pa.array([0], pa.timestamp("ms", "Asia/Tokyo")), "1970-01-01T00:00:00+00:00", None),
+        (pa.array([61], pa.time32("s")), "00:01:01", None),
+        (pa.array([1], pa.time64("ns")), "00:00:00.000000001", None),
+        (pa.array([90_000], pa.duration("s")), "25:00:00", None),
+        (pa.array([-1], pa.duration("ns")), "-0:00:00.000000001", None),
+    ],
+    ids=lambda column: str(getattr(column, "type", "")),
+)
+def test_any_flat_type_is_a_key_and_an_item(results, column, as_key, as_item):
+    pq.write_table(pa.table({"x": column}), "a.parquet")
+    assert repr(results("top a.parquet --item x --by x")) == repr([(as_key, as_item or as_key, 1, 1, 1)])
 
 
 def test_of_is_read_as_the_stored_kinds_of_a_combination(results):

@@ -22,7 +22,7 @@ def files(write):
     write("wide.csv", "id\n" + "\n".join(map(str, range(1500))))
     write("huge.csv", GOOD + f"b,{2**63 - 1},\n")
     pq.write_table(pa.table({"id": [b"junk"], "site": ["a"]}), "p.parquet")
-    pq.write_table(pa.table({"id": pa.array([1], pa.duration("s"))}), "spans.parquet")
+    pq.write_table(pa.table({"id": [[1]]}), "lists.parquet")
     shutil.copy(GOLDEN / "kmv.parquet", "kmv.parquet")
     shutil.copy(GOLDEN / "count_min.parquet", "cm.parquet")
 
@@ -39,7 +39,7 @@ def files(write):
         ("top a.csv negative.csv --item id --weight n", "'negative.csv', line 3, column 'n': the weight -1"),
         ("top huge.csv --item id --weight n", "total"),
         ("distinct a.csv timeless.csv --item id --time t --every day", "'timeless.csv', line 3, column 't': .*no time"),
-        ("distinct spans.parquet --item id", "'spans.parquet', column 'id': .*duration"),
+        ("distinct lists.parquet --item id", "'lists.parquet'.* --explode 'id'"),
         ("distinct a.csv --item id --every day", "--every needs --time"),
         ("distinct a.csv --item id --save a.csv", "'.*a.csv' is named as text"),
         ("distinct a.csv --item id --save a.csv/t.parquet", "Cannot write '.*t.parquet'"),
@@ -72,7 +72,7 @@ def test_a_failure_is_one_plain_line(command, line, message):
         ("distinct a.csv --item id --time t", "--time has no effect without --every"),
         ("distinct a.csv --item id --error 5", "between 0 and 1"),
         ("distinct a.csv --item id --error 0.1 --k 5", "Give one of them"),
-        ("distinct a.csv --item id --int ID", "--int ID names no column in use"),
+        ("distinct a.csv --item id --int ID", "--int 'ID' names no column in use"),
         ("distinct a.csv --item id --by period", "use --every"),
         ("distinct a.csv --item id --plot a.csv", "names no kind of image"),
         ("count a.csv --item id", "--of"),

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.cli.conftest import ON_BEAM
+
 # Runs the command as its script does, after some code that watches it.
 WATCHED = "import sys\n{}\nfrom beam_sketches.cli.main import main\nmain()"
 
@@ -26,6 +28,23 @@ def test_help_and_argument_errors_import_nothing_slow(line, status):
     assert (ended.returncode, imported & {"typer", "apache_beam", "numba", "numpy", "pyarrow"}) == (status, {"typer"})
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "distinct a.csv --item id --by site --time t --every day -n 1 --save t.parquet",
+        "top a.csv --item id --by site --format json",
+        "count a.csv --item id --of a --format csv",
+    ],
+)
+def test_a_run_in_this_process_imports_only_what_it_needs(write, line):
+    write("a.csv", "id,site,t\na,x,2024-01-01\n")
+    watcher = "import atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    with start(line, watcher) as process:
+        imported = set(process.communicate()[1].split())
+    slow = {"numba", "apache_beam", "pandas", "rich", "scipy.special", "scipy.stats", "matplotlib", "sqlglot"}
+    assert (process.returncode, imported & slow) == (0, {"numba"})
+
+
 def test_a_closed_pipe_ends_it_quietly(write):
     write("a.txt", "a\n")
     with start("distinct a.txt") as process:
@@ -38,12 +57,12 @@ def test_a_long_run_shows_progress_opens_no_socket_and_ends_cleanly_on_ctrl_c(wr
     endless = """
 import time
 from beam_sketches.cli import progress
-from beam_sketches.io import read_tables
+from beam_sketches.cli.sources import reader
 progress.QUIET_SECONDS = 0.01
 def read_parts(*arguments, on_progress, **options):
     on_progress(1)
     time.sleep(60)
-read_tables.read_parts = read_parts
+reader.read_parts = read_parts
 """
     ours, theirs = os.openpty()
     with start(
@@ -70,7 +89,7 @@ def test_ctrl_c_cancels_a_job_that_runs_elsewhere(command, write, monkeypatch):
         wait_until_finish=lambda: signal.raise_signal(signal.SIGINT), cancel=lambda: cancelled.append(True)
     )
     monkeypatch.setattr("apache_beam.Pipeline.run", lambda pipeline: job)
-    assert (command("distinct", write("a.txt", "a\n")), cancelled) == ((130, "", "Interrupted.\n"), [True])
+    assert (command("distinct", write("a.txt", "a\n"), *ON_BEAM), cancelled) == ((130, "", "Interrupted.\n"), [True])
 
 
 def test_a_portable_runners_failure_is_one_plain_line_too(command, write, monkeypatch):
@@ -81,7 +100,7 @@ def test_a_portable_runners_failure_is_one_plain_line_too(command, write, monkey
         raise RuntimeError(f"Pipeline failed in state FAILED: {text}")
 
     monkeypatch.setattr("apache_beam.Pipeline.run", run)
-    assert command("distinct", write("a.txt", "a\n")) == (1, "", "Error: why\n")
+    assert command("distinct", write("a.txt", "a\n"), *ON_BEAM) == (1, "", "Error: why\n")
 
 
 def test_results_come_back_through_the_temp_location_which_is_left_clean(results, write):

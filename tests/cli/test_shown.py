@@ -60,7 +60,7 @@ def test_the_pages_examples_print_what_it_shows(example_files, command):
         assert command("", *shlex.split(line)) == (0, shown, "")
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [command.name for command in COMMANDS])
 def test_the_examples_in_help_run(example_files, command, name):
     examples = re.findall(r"^ +beam-sketches (.*)", command(f"{name} --help").out, re.MULTILINE)
     assert len(examples) >= 2

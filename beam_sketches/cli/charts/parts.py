@@ -1,0 +1,76 @@
+"""What the charts have in common."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.ticker
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from beam_sketches.cli.answers import numbers_of
+from beam_sketches.cli.cells import JSON, Coded, cells_of
+from beam_sketches.cli.report import Report
+from beam_sketches.cli.text import label
+from beam_sketches.core.numbering import Numbering
+from beam_sketches.core.spans import Spans
+from beam_sketches.jit.kernels import Floats, Ints
+
+_LONGEST_LABEL = 40
+
+
+def figures(report: Report, measure: int = 0) -> Floats:
+    """Three rows: the estimates, and the lower and upper ends of their intervals."""
+    return np.array([numbers_of(report.columns[name]) for name in report.measures[measure].columns], float)
+
+
+def value_at(report: Report, name: str, row: int) -> Any:
+    cell = Coded.of(report.columns[name][row : row + 1])
+    return cell.values[cell.codes[0]]
+
+
+def groups_of(report: Report, *sides: Sequence[str]) -> Ints:
+    """A number for each distinct row of some columns, in order of appearance. Further sides follow the first."""
+    gap, texts = Spans.repeated(b",", len(report)), []
+    for names in sides:
+        texts.append(Spans.join([gap, *(x for name in names for x in (cells_of(report.columns[name], JSON), gap))]))
+    _, firsts, numbers = np.unique(Numbering().of_text(Spans.concat(texts)), return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[numbers]
+
+
+def series_columns(report: Report) -> list[str]:
+    """The columns that tell one line or bar from another."""
+    return [name for name in report.headings if name not in report.periods]
+
+
+def name_of(report: Report, row: int, names: Sequence[str]) -> str:
+    """A row's values in these columns, for an axis or a legend."""
+    if len(names) == 2 * len(report.contents.key) > 0 and list(names) == list(report.keys):  # a pair of groups
+        return " & ".join(name_of(report, row, side) for side in sides_of(report))
+    return short(tuple(value_at(report, name, row) for name in names) or report.measures[0].heading)
+
+
+def sides_of(report: Report) -> tuple[Sequence[str], Sequence[str]]:
+    """The key columns of the two groups of a pair."""
+    return report.keys[: len(report.keys) // 2], report.keys[len(report.keys) // 2 :]
+
+
+def short(value: Any) -> str:
+    text, half = label(value), _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def largest(sizes: Floats, most: int) -> tuple[Ints, str]:
+    """The places of the largest sizes, in their own order, and what to say if those are not all."""
+    kept = np.sort(np.argsort(-sizes, kind="stable")[:most])
+    return kept, f"the {most} largest of {len(sizes):,}" if most < len(sizes) else ""
+
+
+def whole_numbers(axis: Any) -> None:
+    axis.set_major_locator(matplotlib.ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter("{x:,.0f}")
+
+
+def resize(axes: Axes, width: float, height: float) -> None:
+    assert isinstance(axes.figure, Figure)
+    axes.figure.set_size_inches(width, height)
