@@ -40,7 +40,7 @@ class Finding(NamedTuple):
         sides = {">=": self.at_least, "<=": self.at_most}
         limits = [f"{sign} {limit:.4g}" for sign, limit in sides.items() if math.isfinite(limit)]
         verdict = "" if self.holds else "  BROKEN"
-        return f"{self.case:<54}{self.figure:<42}{self.measured:>10.4f}  {' '.join(limits)}{verdict}"
+        return f"{self.case:<60}{self.figure:<42}{self.measured:>10.4f}  {' '.join(limits)}{verdict}"
 
 
 def by_chance(rate, seeds):
@@ -138,22 +138,32 @@ def drawn_pairs(seeds, ks, sizes, shared):
     return Pairs(our_counts, our_thetas, their_counts, their_thetas, our_sample, their_sample, both)
 
 
-def hashed_pairs(seeds, ks, sizes, shared):
+def hashed_pairs(seeds, ks, sizes, shared, build=Kmv.build):
     """The same counts from real sketches."""
     items = np.arange(sizes[0]), np.arange(sizes[1]) + sizes[0] - shared
     specs = list(kmv_specs(seeds, 1))
     ours, theirs = (
-        KmvColumn.read(Spans.of_bytes([Kmv(k, spec.seed).build(own).to_bytes() for spec in specs]))
+        KmvColumn.read(Spans.of_bytes([build(Kmv(k, spec.seed), own).to_bytes() for spec in specs]))
         for k, own in zip(ks, items, strict=True)
     )
     return ours.compare(theirs)
+
+
+def combined_pairs(*case):
+    """The same counts from results of set operations, which keep a varying number of hashes."""
+
+    def build(spec, items):
+        others = -1 - np.arange(len(items))
+        return (spec.build(items[::2]) | spec.build(np.append(items[1::2], others))) - spec.build(others)
+
+    return hashed_pairs(*case, build)
 
 
 def overlap_findings(seeds, ks, sizes, shared, source=drawn_pairs):
     """`overlap` and `share_in` of sets a and b, beside `(a & b).estimate()`."""
     pairs = source(seeds, ks, sizes, shared)
     overlaps, plain = pairs.overlaps(0.95), bounds.count_estimates(pairs.shared, pairs.thetas, 0.95)
-    case = f"k {ks[0]}, {ks[1]}: {shared:,} of {sizes[0]:,} in {sizes[1]:,}{', real' * (source is hashed_pairs)}"
+    case = f"k {ks[0]}, {ks[1]}: {shared:,} of {sizes[0]:,} in {sizes[1]:,}, {source.__name__.split('_')[0]}"
     for question, figures, truth in (
         ("overlap", overlaps, shared),
         ("a.share_in(b)", pairs.shares(0.95), shared / sizes[0]),
@@ -263,7 +273,8 @@ def study(seeds):
     for case in overlap_cases():
         yield from overlap_findings(seeds, *case)
     for case in (((16, 16), (400, 800), 200), ((256, 256), (128, 6400), 3), ((1024, 1024), (2000, 100_000), 1900)):
-        yield from overlap_findings(seeds, *case, hashed_pairs)
+        for source in (hashed_pairs, combined_pairs):
+            yield from overlap_findings(seeds, *case, source)
     for promise in ((0.5, 0.2), (0.1, 0.01), (0.03, 0.05), (0.2, 0.1, True)):
         yield from kmv_for_error_findings(seeds, *promise)
     for width, depth in ((4, 1), (4, 7), (64, 1), (64, 7), (8192, 7)):

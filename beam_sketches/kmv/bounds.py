@@ -21,6 +21,7 @@ from beam_sketches.kmv.hashing import MAX_THETA
 Estimates: TypeAlias = tuple[Floats, Floats, Floats]  # These are the columns of values, lower ends and upper ends.
 
 _BELOW_ONE = math.nextafter(1, 0)  # 1 - tail can round to 1, which has no quantile
+_STRIDE = 16
 _LARGEST_SHAPE = 2**17  # Past this, the far tails of SciPy's gamma quantile lose digits.
 
 
@@ -66,11 +67,28 @@ def _second_shapes(a: Ints, chance: float, p: Floats) -> Floats:
 
     SciPy's search for b takes microseconds, so it is left for the rows whose guess is too near a whole number.
     """
-    from scipy.special import btdtrib
-
     b, doubt = guess_second_shapes(a, chance, p)
     unsure = np.flatnonzero((np.abs(b - np.rint(b)) <= doubt) | (a > _LARGEST_SHAPE))
-    b[unsure] = btdtrib(a[unsure], chance, p[unsure])
+    if len(unsure):
+        unsure = unsure[np.lexsort((p[unsure], a[unsure]))]
+        b[unsure] = _search_second_shapes(a[unsure], chance, p[unsure])
+    return b
+
+
+def _search_second_shapes(a: Ints, chance: float, p: Floats) -> Floats:
+    """`_second_shapes` by SciPy's search, for rows in order of a and then p.
+
+    For one a, b falls as p rises. So where two rows agree, those between them need no search. That is mostly so for
+    sets just past k items, whose intervals have few possible ends, and for which the guess is at its worst.
+    """
+    from scipy.special import btdtrib
+
+    marks = np.append(np.arange(0, len(a), _STRIDE), len(a) - 1)
+    found = btdtrib(a[marks], chance, p[marks])
+    agree = (np.diff(a[marks]) == 0) & (np.diff(np.floor(found)) == 0) & (np.diff(np.ceil(found)) == 0)
+    b: Floats = found[:-1].repeat(_STRIDE)[: len(a)]
+    rest = np.flatnonzero(~agree.repeat(_STRIDE)[: len(a)])
+    b[rest] = btdtrib(a[rest], chance, p[rest])
     return b
 
 

@@ -71,6 +71,7 @@ def counts_and_rates(rows):
 @pytest.mark.filterwarnings("error")
 def test_a_column_has_the_very_intervals_of_its_rows(confidence):
     kept, p = counts_and_rates(4000)
+    kept[:1500] = 16 + np.arange(1500) % 2  # Full sketches all have one count.
     expected = [list(bounds.count_estimate(*row, confidence)) for row in zip(kept.tolist(), p.tolist(), strict=True)]
     assert np.transpose(bounds.sampled_counts(kept, p, confidence)).tolist() == expected
 

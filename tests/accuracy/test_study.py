@@ -44,6 +44,11 @@ def test_overlaps_and_shares_keep_their_promises(case):
     assert not broken(accuracy.overlap_findings(2000, *case))
 
 
+@pytest.mark.parametrize("shared", [0, 20, 190])
+def test_overlaps_of_results_of_set_operations_keep_their_promises(shared):
+    assert not broken(accuracy.overlap_findings(SEEDS, (32, 32), (200, 1000), shared, accuracy.combined_pairs))
+
+
 @pytest.mark.parametrize("case", [((16, 16), (60, 50), 45), ((16, 8), (12, 90), 6), ((8, 32), (40, 30), 20)], ids=str)
 def test_the_study_draws_its_counts_as_real_sketches_give_them(case):
     drawn, hashed = accuracy.drawn_pairs(20_000, *case), accuracy.hashed_pairs(1000, *case)
