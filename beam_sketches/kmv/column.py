@@ -21,8 +21,6 @@ class KmvColumn(NamedTuple):
     hashes: Spans
     thetas: Words
 
-    answered_by = "Kmv"  # type: ignore[misc]
-
     @classmethod
     def read(cls, sketches: Spans) -> KmvColumn:
         """The sketches in accepted bytes. Their hashes stay where they are."""
@@ -64,6 +62,10 @@ class KmvColumn(NamedTuple):
         ours, theirs = self.below(thetas), other.below(thetas)
         shared = sets.count_shared(ours.hashes, theirs.hashes)
         return Pairs(self.counts, self.thetas, other.counts, other.thetas, ours.counts, theirs.counts, shared)
+
+
+# In the class's body, mypy would take this for a third field.
+KmvColumn.answered_by = "Kmv"  # type: ignore[attr-defined]
 
 
 @kernel
