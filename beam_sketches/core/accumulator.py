@@ -18,7 +18,7 @@ from beam_sketches.items import kinds
 from beam_sketches.items.batches import UNWEIGHTED, Batch, batches, make_batch
 from beam_sketches.items.columns import is_array
 from beam_sketches.items.values import PLAIN, check_item
-from beam_sketches.items.weights import one_weight, require_room
+from beam_sketches.items.weights import require_room
 
 _TINY = 256  # rows up to which listing them costs less than making a state
 BUFFER = 2048  # single items that wait to be hashed together
@@ -62,7 +62,7 @@ class Accumulator(Generic[S]):
         self.observer = observer  # is told how many rows were counted and how many were missing
         self.buffer: list[Any] = []
         self.buffer_limit = BUFFER
-        self._weights: list[int | None] | None = None  # of the buffer's first items; the others weigh 1
+        self._weights: list[int | None] | None = None  # in units, of the buffer's first items; the others weigh 1
         self._only: S | None = None
         self._state: State[S] | None = None
         self._kinds = kinds.NO_KINDS
@@ -81,15 +81,16 @@ class Accumulator(Generic[S]):
             check_item(item)
         if weight is not _ONE:
             self.algorithm.require_weights()
-            if type(weight) is not int or not 0 <= weight < _LIGHT:
-                weight = one_weight(weight)
-                if weight is not None and weight >= _LIGHT:
+            units, weighing = weight, self.algorithm.weighing
+            if type(weight) is not int or not 0 <= weight < _LIGHT or weighing.decimals:
+                units = weighing.units(weight)
+                if units is not None and abs(units) >= _LIGHT:
                     self.update([item], [weight])
                     return
         self._lock.acquire()  # `with` would add a fifth to the cost of this call
         try:
             if weight is not _ONE:
-                self._padded_weights().append(weight)
+                self._padded_weights().append(units)
             self.buffer.append(item)
             if len(self.buffer) >= self.buffer_limit:
                 self.flush()
@@ -105,9 +106,11 @@ class Accumulator(Generic[S]):
         """Add an iterable or an array of items, with a weight for each if `weights` is given."""
         if weights is not None:
             self.algorithm.require_weights()
+        algorithm = self.algorithm
+        stream = batches(items, weights, algorithm.item_seed, algorithm.keeps_values, algorithm.weighing)
         with self._lock:
             self.flush()
-            self._take_all_or_none(batches(items, weights, self.algorithm.item_seed, self.algorithm.keeps_values))
+            self._take_all_or_none(stream)
 
     def merge(self, sketch: S | bytes) -> None:
         """Add all that went into a sketch, given as it is or as bytes."""
@@ -156,9 +159,10 @@ class Accumulator(Generic[S]):
         """Hash the items that wait."""
         with self._lock:
             if self.buffer:
-                weights = self._weights and self._padded_weights()
+                units = self._weights and self._padded_weights()
+                weighing = self.algorithm.weighing.of_units if units else self.algorithm.weighing
                 try:
-                    self._take_all_or_none(iter([make_batch(self.buffer, weights, self.algorithm.item_seed)]))
+                    self._take_all_or_none(iter([make_batch(self.buffer, units, self.algorithm.item_seed, weighing)]))
                 except BaseException:
                     if self.buffer_limit == 0:  # the buffer holds only the item that was just refused
                         self.buffer, self._weights = [], None
@@ -229,7 +233,7 @@ class Accumulator(Generic[S]):
     def _padded_weights(self) -> list[int | None]:
         weights = self._weights = self._weights or []
         if len(weights) < len(self.buffer):
-            weights += [1] * (len(self.buffer) - len(weights))
+            weights += [self.algorithm.weighing.scale] * (len(self.buffer) - len(weights))
         return weights
 
     def _listed(self, batch: Batch) -> S:

@@ -13,7 +13,10 @@ from beam_sketches.core.spans import Spans
 from beam_sketches.core.state import GroupStates, State
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.items import kinds as item_kinds
+from beam_sketches.items.batches import Batch, make_batch
+from beam_sketches.items.columns import Column
 from beam_sketches.items.kinds import Kinds
+from beam_sketches.items.weights import COUNTS, Weighing
 from beam_sketches.jit.kernels import Ints, Words
 
 
@@ -25,6 +28,7 @@ class Algorithm(abc.ABC, Generic[S]):
 
     Attributes:
         takes_weights: Whether a row may have a weight.
+        weighing: Which weights those may be, and how they become units and units become answers.
         keeps_values: Whether a sketch holds items themselves, and not only their hashes.
         ignores_repeats: Whether merging a sketch twice gives the same as merging it once.
         item_seed: The seed with which items are hashed.
@@ -40,6 +44,7 @@ class Algorithm(abc.ABC, Generic[S]):
     takes_weights: ClassVar[bool] = False
     keeps_values: ClassVar[bool] = False
     ignores_repeats: ClassVar[bool] = False
+    weighing: Weighing = COUNTS
     item_seed = 9001
     exact_limit = -1
     merged_at_a_time = 1
@@ -65,6 +70,10 @@ class Algorithm(abc.ABC, Generic[S]):
         sketch = cls.from_bytes(data, None)
         sketch.kind_labels = item_kinds.decode(extras)
         return sketch
+
+    def batch(self, items: Column, weights: Column | None) -> Batch:
+        """The rows of a column, which is not empty, that count in these sketches: hashed, and weighed in units."""
+        return make_batch(items, weights, self.item_seed, self.weighing)
 
     def rehash(self, hashes: Words) -> Words:
         """Item hashes as `exact` and `group_states` take them."""

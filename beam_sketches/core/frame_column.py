@@ -20,20 +20,20 @@ _HEAD = framing.record_type(framing.HEAD, "magic version length")
 _CHECKSUM_BYTES = 4
 
 
-def frame(magic: bytes, parts: Sequence[Spans]) -> Spans:
+def frame(magic: bytes, parts: Sequence[Spans], version: int = 1) -> Spans:
     """A frame around the parts of each row."""
     heads = np.empty(len(parts[0]), _HEAD)
-    heads["magic"], heads["version"] = magic, framing.VERSION
+    heads["magic"], heads["version"] = magic, version
     heads["length"] = sum(part.sizes for part in parts) + _HEAD.itemsize + _CHECKSUM_BYTES
     frames = Spans.join([Spans.of(heads), *parts, Spans.repeated(bytes(_CHECKSUM_BYTES), len(heads))])
     frames.part(frames.sizes - _CHECKSUM_BYTES).fill(Spans.of(_checksums(frames)))
     return frames
 
 
-def is_whole(magic: bytes, frames: Spans) -> Mask:
-    """Which rows have this magic, our version, their declared length and the right checksum."""
+def is_whole(magic: bytes, frames: Spans, version: int = 1) -> Mask:
+    """Which rows have this magic and version, their declared length and the right checksum."""
     heads, stored = frames.records(_HEAD), frames.part(frames.sizes - _CHECKSUM_BYTES).records("<u4")
-    is_ours = (heads["magic"] == magic) & (heads["version"] == framing.VERSION) & (heads["length"] == frames.sizes)
+    is_ours = (heads["magic"] == magic) & (heads["version"] == version) & (heads["length"] == frames.sizes)
     return is_ours & (stored == _checksums(frames))  # type: ignore[no-any-return]
 
 

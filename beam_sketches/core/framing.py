@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from beam_sketches.core.counters import CELL_TYPES
 from beam_sketches.errors import CorruptSketch
 
-VERSION = 1
 HEAD = struct.Struct("<4sBI")
 _CHECKSUM = struct.Struct("<I")
 _FIELD_TYPES = {"s": "S4", "B": "u1", "H": "<u2", "I": "<u4", "Q": "<u8"}
 
 
-def frame(magic: bytes, parts: Iterable[bytes], last: bytes | memoryview) -> bytes:
+def frame(magic: bytes, parts: Iterable[bytes], last: bytes | memoryview, version: int = 1) -> bytes:
     """The last part may be large, and is copied just once."""
     body = b"".join(parts)
-    first = HEAD.pack(magic, VERSION, HEAD.size + len(body) + len(last) + _CHECKSUM.size) + body
+    first = HEAD.pack(magic, version, HEAD.size + len(body) + len(last) + _CHECKSUM.size) + body
     return b"".join((first, last, _CHECKSUM.pack(zlib.crc32(last, zlib.crc32(first)))))
 
 
@@ -49,13 +48,14 @@ def record_type(layout: struct.Struct, names: str) -> np.dtype[Any]:
 class Reader:
     """Reads the body of a frame from front to back, and never past its end."""
 
-    def __init__(self, magic: bytes, data: bytes) -> None:
+    def __init__(self, magic: bytes, data: bytes, newest_version: int = 1) -> None:
         require_length(data, HEAD.size + _CHECKSUM.size, at_least=True)
         found, version, length = HEAD.unpack_from(data)
         require(found == magic and version > 0, f"it starts with {data[:5]!r}")
-        if version > VERSION:
+        if version > newest_version:
             raise CorruptSketch(f"the sketch has the newer format version {version}. Upgrade beam-sketches")
         require_length(data, length)
+        self.version = version
         self._data, self._position, self._end = data, HEAD.size, length - _CHECKSUM.size
         if zlib.crc32(memoryview(data)[: self._end]) != _CHECKSUM.unpack_from(data, self._end)[0]:
             raise CorruptSketch("damaged sketch: its checksum does not match its bytes")

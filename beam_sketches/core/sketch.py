@@ -15,7 +15,8 @@ class Sketch(abc.ABC):
 
     Attributes:
         kind_labels: The kinds of item as they are stored. `UNKNOWN_KINDS` if it came from bytes that lack them.
-        held_weight: The sum of the weights, which must stay within an int64. It is 0 in a sketch without weights.
+        held_weight: The sum of the weights in units and without their signs, which must stay within an int64. It is
+            0 in a sketch without weights.
         figure_names: The fields in which `ToRows` gives `figures()`.
     """
 

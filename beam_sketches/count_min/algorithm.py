@@ -19,6 +19,7 @@ from beam_sketches.count_min.spec import CountMin
 from beam_sketches.count_min.state import CountMinState
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.items.kinds import Kinds
+from beam_sketches.items.weights import Weighing
 from beam_sketches.jit.kernels import Ints, Words
 
 
@@ -31,6 +32,7 @@ class CountMinAlgorithm(Algorithm[CountMinSketch]):
     def __init__(self, spec: CountMin) -> None:
         super().__init__(spec)
         self.exact_limit, self.family = spec.exact_limit, spec.family
+        self.weighing = Weighing(spec.decimals)
         self.merged_at_a_time = 4 if spec.width * spec.depth <= 2**20 else 1
 
     def new_state(self) -> CountMinState:
@@ -51,7 +53,7 @@ class CountMinAlgorithm(Algorithm[CountMinSketch]):
         ours, theirs = self.spec, sketch.spec
         if theirs is ours or theirs == ours:
             return
-        names = ("width", "depth", "seed", "row_seeds")
+        names = ("width", "depth", "decimals", "seed", "row_seeds")
         name = next((name for name in names if getattr(ours, name) != getattr(theirs, name)), None)
         difference = f"{name}: {getattr(ours, name)} and {getattr(theirs, name)}" if name else "hash family"
         if name == "seed" and None in (ours.seed, theirs.seed):
@@ -67,7 +69,7 @@ class CountMinAlgorithm(Algorithm[CountMinSketch]):
             "seed": None if spec.seed is None else str(spec.seed),  # Many JSON readers round integers of 64 bits.
             "row_seeds": list(map(str, spec.row_seeds)),
             "own_family": spec.family is not None,
-        }
+        } | ({"decimals": spec.decimals} if spec.decimals else {})
 
     @classmethod
     def from_description(cls, fields: dict[str, Any], family: Family | None) -> CountMin:
@@ -79,6 +81,7 @@ class CountMinAlgorithm(Algorithm[CountMinSketch]):
             fields["seed"] and int(fields["seed"]),
             row_seeds=tuple(map(int, fields["row_seeds"])),
             family=family if fields["own_family"] else None,
+            decimals=fields.get("decimals", 0),
         )
 
     def group_states(self, values: ItemValues) -> CountMinGroups:

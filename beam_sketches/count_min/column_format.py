@@ -29,7 +29,7 @@ def write(column: CountMinColumn, kinds: KindColumn) -> Spans:
     heads["depth"], heads["width"], heads["entries"] = spec.depth, spec.width, column.hashes.sizes >> 3
     heads["total"], heads["kinds_size"] = column.totals, labels.sizes
     parts = Spans.of(heads), Spans.repeated(seeds, len(heads)), labels, column.hashes, column.counters.cells
-    return frame_column.frame(MAGIC, parts)
+    return frame_column.frame(MAGIC, parts, stored_format.version_of(spec))
 
 
 def read(spec: CountMin, sketches: Spans) -> CountMinColumn:
@@ -45,7 +45,7 @@ def is_plain(spec: CountMin, sketches: Spans) -> Mask:
     """Which rows are whole and consistent sketches of this spec."""
     parts = _Parts(spec, sketches)
     heads, column, (flags, seeds) = parts.heads, parts.column, stored_format.spec_fields(spec)
-    is_sound = frame_column.is_whole(MAGIC, sketches) & parts.fill_the_frame
+    is_sound = frame_column.is_whole(MAGIC, sketches, stored_format.version_of(spec)) & parts.fill_the_frame
     is_sound &= (heads["flags"] | TABLE == flags | TABLE) & (parts.seeds.records(f"V{len(seeds)}") == np.void(seeds))
     is_sound &= (heads["depth"] == spec.depth) & (heads["width"] == spec.width)
     is_sound &= np.isin(heads["cell_size"], list(CELL_TYPES)) & are_rising(column.hashes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import struct
 
@@ -21,15 +22,22 @@ from beam_sketches.jit.kernels import Cells, Ints, Words, cell_kernel, kernel, u
 MAGIC = b"BSCM"
 _SAMPLED, _CALLERS_FAMILY, TABLE = 1, 2, 4
 HEAD = struct.Struct("<BBBIIQI")  # flags, bytes a counter, depth, width, entries, total, bytes of kinds
+_DECIMALS = struct.Struct("<B")
 _NO_HASHES = np.empty(0, np.uint64)
+
+
+def version_of(spec: CountMin) -> int:
+    """Version 2 adds the decimals. A sketch without any stays readable for readers of version 1."""
+    return 2 if spec.decimals else 1
 
 
 @functools.lru_cache(256)
 def spec_fields(spec: CountMin) -> tuple[int, bytes]:
-    """The flags that a spec sets, and its seeds followed by the fingerprint of its family."""
+    """The flags that a spec sets, and its seeds followed by the fingerprint of its family and its decimals."""
     seeds = spec.row_seeds if spec.seed is None else (spec.seed,)
     flags = (spec.seed is None) * _SAMPLED | bool(spec.fingerprint) * _CALLERS_FAMILY
-    return flags, struct.pack(f"<{len(seeds)}Q", *seeds) + spec.fingerprint
+    decimals = _DECIMALS.pack(spec.decimals) if spec.decimals else b""
+    return flags, struct.pack(f"<{len(seeds)}Q", *seeds) + spec.fingerprint + decimals
 
 
 def write(spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> bytes:
@@ -38,15 +46,17 @@ def write(spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kin
     cells, labels = counts if hashes is None else narrowest(counts, total), item_kinds.encode(kinds)
     entries = _NO_HASHES if hashes is None else hashes
     head = HEAD.pack(flags, cells.itemsize, spec.depth, spec.width, len(entries), total, len(labels))
-    return framing.frame(MAGIC, (head, seeds, labels, entries.tobytes()), cells.view(np.uint8).data)
+    return framing.frame(MAGIC, (head, seeds, labels, entries.tobytes()), cells.view(np.uint8).data, version_of(spec))
 
 
 def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, Ints | Cells, Kinds, int]:
-    reader = framing.Reader(MAGIC, data)
+    reader = framing.Reader(MAGIC, data, newest_version=2)
     flags, cell_size, depth, width, entries, total, labels_size = reader.fields(HEAD)
     require(flags < 2 * TABLE and total <= MAX_TOTAL, "its flags or its total are out of range")
     seeds = reader.raw(8 * depth if flags & _SAMPLED else 8)
     fingerprint = reader.raw(8) if flags & _CALLERS_FAMILY else b""
+    decimals = reader.fields(_DECIMALS)[0] if reader.version > 1 else 0
+    require(decimals or reader.version == 1, "it has version 2 and no decimals")
     kinds = item_kinds.decode(reader.raw(labels_size))
     hashes = reader.numbers(entries, 8).copy()  # the copy is aligned
     counts = reader.numbers(width * depth if flags & TABLE else entries, cell_size)
@@ -55,7 +65,7 @@ def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, In
     counts = narrowest(counts, MAX_TOTAL) if flags & TABLE else counts.astype(np.int64)
     counts.setflags(write=False)
 
-    spec = _spec(width, depth, seeds, bool(flags & _SAMPLED))
+    spec = _spec(width, depth, seeds, bool(flags & _SAMPLED), decimals)
     if fingerprint:
         spec = _with_family(spec, family, fingerprint)
     if flags & TABLE:
@@ -72,10 +82,10 @@ def read(data: bytes, family: Family | None) -> tuple[CountMin, Words | None, In
 
 
 @functools.lru_cache(256)
-def _spec(width: int, depth: int, seeds: bytes, sampled: bool) -> CountMin:
+def _spec(width: int, depth: int, seeds: bytes, sampled: bool, decimals: int) -> CountMin:
     words = struct.unpack(f"<{len(seeds) // 8}Q", seeds)
     try:
-        return CountMin(width, depth, None, row_seeds=words) if sampled else CountMin(width, depth, words[0])
+        return CountMin(width, depth, None if sampled else words[0], row_seeds=words * sampled, decimals=decimals)
     except SketchError as error:
         raise framing.inconsistent(error) from error
 
@@ -85,7 +95,7 @@ def _with_family(spec: CountMin, family: Family | None, fingerprint: bytes) -> C
         raise IncompatibleSketches(
             "this sketch was made with a caller's own hash family. Pass it: from_bytes(data, family=...)"
         )
-    spec = type(spec)(spec.width, spec.depth, spec.seed, row_seeds=spec.row_seeds, family=family)
+    spec = dataclasses.replace(spec, family=family)
     if spec.fingerprint != fingerprint:
         raise IncompatibleSketches("this sketch was made with another hash family than the one given")
     return spec

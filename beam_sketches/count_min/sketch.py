@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_sketches.core import checks
 from beam_sketches.core.sketch import Sketch
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 class CountMinSketch(Sketch):
     """The weight of every item, in fixed space. While its items are few it lists them, and is exact.
+
+    Answers are in the weight's own unit: integers, or floats if the spec has decimals.
 
     >>> from beam_sketches import CountMin
     >>> sketch = CountMin().build(["a", "b", "a"])
@@ -48,9 +51,9 @@ class CountMinSketch(Sketch):
         return self._spec
 
     @property
-    def total(self) -> int:
+    def total(self) -> Any:
         """The sum of all weights."""
-        return self.held_weight
+        return self._amount(self.held_weight)
 
     @property
     def is_exact(self) -> bool:
@@ -58,7 +61,7 @@ class CountMinSketch(Sketch):
 
     @property
     def table(self) -> Ints:
-        """The counters, depth x width, read-only. An exact sketch works them out at each call."""
+        """The counters in units, depth x width, read-only. An exact sketch works them out at each call."""
         if self._hashes is not None:
             counters = table.new_table(self._spec, self._hashes, self._counts)
         elif (counters := self._table) is None:  # type: ignore[assignment]
@@ -75,32 +78,35 @@ class CountMinSketch(Sketch):
     def nbytes(self) -> int:
         return self._counts.nbytes * (1 if self._hashes is None else 2)
 
-    def query(self, item: Any) -> int:
+    def query(self, item: Any) -> Any:
         """The item's weight, or more: never less. A missing value gives 0."""
-        hashed = hash_one(item, ITEM_SEED)
-        if hashed is None:
-            return int(self._query_batch(make_batch([item], None, ITEM_SEED))[0])
-        item_kinds.require_askable(self.kind_labels, hashed[1])
-        return self.query_hashes(np.array(hashed[:1], np.uint64)).item()
+        units = self._query_one(item)
+        return self._amount(units) if self._spec.decimals else units
 
-    def query_many(self, items: Any) -> Ints:
+    def query_many(self, items: Any) -> NDArray[Any]:
         """`query` for each of an iterable or an array of items."""
         answers = [self._query_batch(batch) for batch in batches(items, None, ITEM_SEED)]
-        return answers[0] if len(answers) == 1 else np.concatenate([np.empty(0, np.int64), *answers])
+        units = answers[0] if len(answers) == 1 else np.concatenate([np.empty(0, np.int64), *answers])
+        return self._amount(units)  # type: ignore[no-any-return]
 
     def estimate(self, item: Any, confidence: float = 0.95) -> Estimate:
         """The item's weight with the table's noise taken out. The upper end is certain: it is `query(item)`."""
-        return self.without_noise(self.query(item), confidence)
+        return self.without_noise(self._query_one(item), confidence)
 
     def without_noise(self, minimum: int, confidence: float = 0.95) -> Estimate:
-        """`estimate` for an item whose `query` is known."""
+        """`estimate` for an item whose answer from `query_hashes` is known."""
+        usual, high = self.noise(confidence)
+        return Estimate(*map(self._amount, (max(minimum - usual, 0), max(minimum - high, 0), minimum)))
+
+    def noise(self, confidence: float = 0.95) -> tuple[int, int]:
+        """The units to take off an answer of `query_hashes`: for the estimate, and for the lower end."""
         confidence = checks.fraction("confidence", confidence)
         if self._hashes is not None:
-            return Estimate(minimum, minimum, minimum)
+            return 0, 0
         if self._sorted_counters is None:
             self._sorted_counters = np.sort(self._counts.astype(np.int64))  # narrower types sort more slowly
         usual, high = map(int, noise.offsets(self._sorted_counters, self._spec.depth, confidence))
-        return Estimate(max(minimum - usual, 0), max(minimum - high, 0), minimum)
+        return usual, high
 
     def join_size(self, other: CountMinSketch, confidence: float = 0.95) -> Estimate:
         """The sum over all items of our weight times theirs: the number of rows in a join on the item."""
@@ -108,14 +114,17 @@ class CountMinSketch(Sketch):
         other = self._spec.algorithm.accept(other)
         item_kinds.require_common(self.kind_labels, other.kind_labels)
         if self._hashes is None or other._hashes is None:
-            return noise.join_estimate(self.table, other.table, self.held_weight, other.held_weight, confidence)
-        size = noise.dot(self._counts, other.query_hashes(self._hashes), self.held_weight * other.held_weight)
-        return Estimate(size, size, size)
+            found = noise.join_estimate(self.table, other.table, self.held_weight, other.held_weight, confidence)
+        else:
+            size = noise.dot(self._counts, other.query_hashes(self._hashes), self.held_weight * other.held_weight)
+            found = Estimate(size, size, size)
+        return Estimate(*(units / 100**self._spec.decimals for units in found)) if self._spec.decimals else found
 
     def __add__(self, other: CountMinSketch) -> CountMinSketch:
         return self._spec.merge([self, other]) if isinstance(other, Sketch) else NotImplemented
 
     def query_hashes(self, hashes: Words) -> Ints:
+        """`query` in units, for items that are hashed already."""
         if self._hashes is None:
             return table.minimum(self._spec, self._counts, hashes)
         if not len(self._hashes):
@@ -133,10 +142,20 @@ class CountMinSketch(Sketch):
         return bytes(cloudpickle.dumps(self._spec.family))
 
     def __repr__(self) -> str:
-        return f"<CountMinSketch of total {self.held_weight:,} in {self._spec.depth} x {self._spec.width}>"
+        return f"<CountMinSketch of total {self.total:,} in {self._spec.depth} x {self._spec.width}>"
 
     def _identity(self) -> tuple[Any, ...]:
         return self._spec, None if self._hashes is None else self._hashes.tobytes(), self._counts.tobytes()
+
+    def _amount(self, units: Any) -> Any:
+        return self._spec.algorithm.weighing.amount(units)
+
+    def _query_one(self, item: Any) -> int:
+        hashed = hash_one(item, ITEM_SEED)
+        if hashed is None:
+            return int(self._query_batch(make_batch([item], None, ITEM_SEED))[0])
+        item_kinds.require_askable(self.kind_labels, hashed[1])
+        return self.query_hashes(np.array(hashed[:1], np.uint64)).item()
 
     def _query_batch(self, batch: Batch) -> Ints:
         item_kinds.require_askable(self.kind_labels, frozenset(batch.kinds))

@@ -14,7 +14,7 @@ from beam_sketches.errors import SketchError, shown
 from beam_sketches.items.columns import Column, Columns, as_column, copied, hash_column, is_array, values_at
 from beam_sketches.items.hashed import KindRows, both
 from beam_sketches.items.values import is_row, row_error
-from beam_sketches.items.weights import read_weights, total_of
+from beam_sketches.items.weights import COUNTS, Weighing, total_of
 from beam_sketches.jit.kernels import Ints, Mask, OutWords, Words, kernel
 
 # A batch has so few rows that its hashes, and a list's objects, stay in the L2 cache until the sketch reads them.
@@ -28,21 +28,23 @@ Array = TypeVar("Array", bound=NDArray[Any])
 
 
 class Batch(NamedTuple):
-    """The rows of a column that count: none is missing and none weighs 0.
+    """The rows of a column that count: none is missing, and none weighs 0 unless the sketch counts those.
 
     `weights` and `values` may refer to the column's memory.
     """
 
     hashes: Words
-    weights: Ints  # This is empty if each weight is 1.
-    total: int
+    weights: Ints  # These are in units, and empty if each is 1.
+    total: int  # This is the sum of the weights without their signs.
     kinds: KindRows  # This has only the kinds that some row has.
     values: Callable[[Ints], Sequence[Any]]  # This gives the items in some rows.
     missing: int = 0  # So many rows were left out because the item or the weight was missing.
     kept: Mask | None = None  # This marks the batch's rows in the column, and is None if it has them all.
 
 
-def batches(items: Any, weights: Any, seed: int, keep_values: bool = True) -> Iterator[Batch]:
+def batches(
+    items: Any, weights: Any, seed: int, keep_values: bool = True, weighing: Weighing = COUNTS
+) -> Iterator[Batch]:
     """Hash an iterable or an array, a batch at a time.
 
     A generator may yield arrays, and fill the same memory again for the next. So its arrays are copied, unless
@@ -57,11 +59,11 @@ def batches(items: Any, weights: Any, seed: int, keep_values: bool = True) -> It
     if weights is None:
         for column in _slices(items):
             try:
-                batch = make_batch(column, None, seed)
+                batch = make_batch(column, None, seed, weighing)
             except TypeError:
                 if type(column) is not list or not any(is_array(type(element)) for element in column):
                     raise
-                yield from _nested_batches(column, seed, keep_values and type(items) not in _AT_REST)
+                yield from _nested_batches(column, seed, keep_values and type(items) not in _AT_REST, weighing)
             else:
                 yield batch
         return
@@ -70,18 +72,18 @@ def batches(items: Any, weights: Any, seed: int, keep_values: bool = True) -> It
         if len(column) != len(its_weights):
             longer = "items" if len(column) > len(its_weights) else "weights"
             raise SketchError(f"each item needs one weight, but there are more {longer}")
-        yield make_batch(column, its_weights, seed)
+        yield make_batch(column, its_weights, seed, weighing)
 
 
-def make_batch(column: Column, weights: Column | None, seed: int) -> Batch:
+def make_batch(column: Column, weights: Column | None, seed: int, weighing: Weighing = COUNTS) -> Batch:
     """Hash a column that is not empty, and leave out the rows that do not count."""
     hashes, kinds, kept = hash_column(column, seed)
-    amounts = UNWEIGHTED
+    amounts = np.full(len(hashes), weighing.scale) if weighing.decimals and weights is None else UNWEIGHTED
     if weights is not None:
-        amounts, weighed = read_weights(weights)
-        kept = both(kept, weighed)
+        amounts, weighed = weighing.read(weights)
+        kept = kept if weighing.counts_weightless else both(kept, weighed)
     missing = 0 if kept is None else len(kept) - int(np.count_nonzero(kept))
-    if weights is not None and not amounts.all():
+    if weights is not None and not weighing.counts_weightless and not amounts.all():
         kept = both(kept, amounts != 0)
     if kept is not None:
         hashes, amounts = select(hashes, kept), select(amounts, kept) if len(amounts) else amounts
@@ -92,7 +94,7 @@ def make_batch(column: Column, weights: Column | None, seed: int) -> Batch:
     def values(rows: Ints) -> Sequence[Any]:
         return values_at(column, rows if kept is None else kept.nonzero()[0][rows])
 
-    total = len(hashes) if weights is None else total_of(amounts)
+    total = total_of(amounts) if len(amounts) else len(hashes)
     return Batch(hashes, amounts, total, kinds, values, missing, kept)
 
 
@@ -152,15 +154,15 @@ def _up_to_each_array(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]
         yield elements
 
 
-def _nested_batches(elements: list[Any], seed: int, copy: bool) -> Iterator[Batch]:
+def _nested_batches(elements: list[Any], seed: int, copy: bool, weighing: Weighing) -> Iterator[Batch]:
     """The batches of a list in which some elements are arrays."""
     for are_arrays, run in itertools.groupby(elements, lambda element: is_array(type(element))):
         for items in run if are_arrays else [list(run)]:
             if not copy or not are_arrays:
-                yield from batches(items, None, seed)
+                yield from batches(items, None, seed, weighing=weighing)
                 continue
             for column in _slices(items):
-                yield make_batch(copied(column), None, seed)
+                yield make_batch(copied(column), None, seed, weighing)
 
 
 class Sources:

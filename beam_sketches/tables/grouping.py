@@ -14,7 +14,7 @@ from beam_sketches.core.spec import Spec
 from beam_sketches.core.state import GroupStates
 from beam_sketches.errors import SketchError
 from beam_sketches.items import arrow
-from beam_sketches.items.batches import Batch, make_batch
+from beam_sketches.items.batches import Batch
 from beam_sketches.items.columns import Column
 from beam_sketches.jit.kernels import Codes, Ints, Words
 from beam_sketches.jit.threads import Threads
@@ -158,7 +158,7 @@ class Grouping:
             micros = times_of(times[rows], period.timezone, self._naive_zone or period.timezone)
             columns.append(_period_column(period, micros))
         groups = self._groups.numbers(columns, len(items))
-        batch = make_batch(items, None if weights is None else weights[rows], self._algorithm.item_seed)
+        batch = self._algorithm.batch(items, None if weights is None else weights[rows])
         if batch.kept is not None:
             groups = groups.compress(batch.kept)
         self._kinds.note(groups, batch.kinds, len(self))

@@ -41,7 +41,7 @@ def estimates(contents: Contents, load: Load, confidence: float) -> pa.Table:
     return answer(contents, rows.labels(contents.key), dict(zip(FIGURES, figures, strict=True)))
 
 
-def top(contents: Contents, load: Load, n: int) -> tuple[pa.Table, int]:
+def top(contents: Contents, load: Load, n: int) -> tuple[pa.Table, float]:
     """The answer, and the most that an item which ought to be in it but is not may weigh. Mostly that is 0."""
     view = contents.spec.algorithm.view(TopItemsColumn, "which items are the heaviest")
     rows = load()
@@ -60,8 +60,9 @@ def top(contents: Contents, load: Load, n: int) -> tuple[pa.Table, int]:
     distinct, ranks = item_column(item_text.from_json(numbering.texts()), contents.item)
     order = order_by([own, np.unique(-figures[0], return_inverse=True)[1], ranks[numbers]])
     columns = {"item": distinct.take(arrow.from_numpy(numbers[order]))}
-    columns |= {name: figure[order] for name, figure in zip(FIGURES, figures, strict=True)}
-    return answer(contents, rows.labels(contents.key, own[order]), columns), int(doubts.max(initial=0))
+    amount = contents.spec.algorithm.weighing.amount
+    columns |= {name: amount(figure[order]) for name, figure in zip(FIGURES, figures, strict=True)}
+    return answer(contents, rows.labels(contents.key, own[order]), columns), amount(int(doubts.max(initial=0)))
 
 
 def count(contents: Contents, load: Load, items: Any, confidence: float) -> pa.Table:
@@ -84,7 +85,7 @@ def count(contents: Contents, load: Load, items: Any, confidence: float) -> pa.T
         usual, high = column.noise(confidence)
         return np.maximum(minima - usual[own], 0), np.maximum(minima - high[own], 0), minima
 
-    figures = _in_parts(rows.slices(_BYTES_AT_A_TIME), look_up)
+    figures = map(contents.spec.algorithm.weighing.amount, _in_parts(rows.slices(_BYTES_AT_A_TIME), look_up))
     values = list(map(literals.plain, values_at(asked, np.arange(len(asked))))) if len(asked) else []
     own, which = np.divmod(np.arange(len(rows) * len(asked)), max(len(asked), 1))
     columns = {"item": item_column(values, contents.item)[0].take(arrow.from_numpy(which))}

@@ -38,6 +38,7 @@ class TopItemsAlgorithm(Algorithm[TopItemsSketch]):
     def __init__(self, spec: TopItems) -> None:
         super().__init__(spec)
         self._counts = CountMinAlgorithm(spec.counts)
+        self.weighing = self._counts.weighing
         self.exact_limit, self.family = min(spec.capacity, spec.counts.exact_limit), spec.counts.family
 
     def new_state(self) -> TopItemsState:

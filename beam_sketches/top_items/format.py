@@ -25,7 +25,7 @@ _SLICE = 256
 
 
 def write(capacity: int, candidates: Candidates, counts: CountMinSketch) -> bytes:
-    seen = narrowest(candidates.seen, counts.total)
+    seen = narrowest(candidates.seen, counts.held_weight)
     values, table = literals.dumps(candidates.values), counts.to_bytes()
     head = HEAD.pack(seen.itemsize, capacity, len(seen), candidates.threshold, len(values), len(table))
     return framing.frame(MAGIC, (head, seen.tobytes(), candidates.counts.astype(seen.dtype).tobytes(), values), table)
@@ -44,8 +44,8 @@ def read(data: bytes, family: Family | None) -> tuple[int, Candidates, CountMinS
     require(len(values) == size <= capacity, "it does not have one item for each count")
     require((hashes[1:] > hashes[:-1]).all(), "its items repeat or are out of order")
     require(((remaining >= 0) & (remaining <= seen) & (seen > 0)).all(), "an item's counts are out of range")
-    require(total_of(remaining) + threshold * (capacity + 1) <= counts.total, "its counts pass its total")
-    require(total_of(seen) <= counts.total, "its counts pass its total")
+    require(total_of(remaining) + threshold * (capacity + 1) <= counts.held_weight, "its counts pass its total")
+    require(total_of(seen) <= counts.held_weight, "its counts pass its total")
     minima = counts.query_hashes(hashes)
     require((seen <= minima).all(), "an item weighs more than its table allows")
     known = minima if counts.is_exact else seen

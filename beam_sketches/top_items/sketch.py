@@ -34,9 +34,9 @@ class TopItemsSketch(Sketch):
         return self._spec
 
     @property
-    def total(self) -> int:
+    def total(self) -> Any:
         """The sum of all weights."""
-        return self.held_weight
+        return self._counts.total
 
     @property
     def counts(self) -> CountMinSketch:
@@ -44,13 +44,13 @@ class TopItemsSketch(Sketch):
         return self._counts
 
     @property
-    def threshold(self) -> int:
+    def threshold(self) -> Any:
         """No item heavier than this is missing from the candidates. It is at most total / (capacity + 1)."""
-        return self._candidates.threshold
+        return self._spec.algorithm.weighing.amount(self._candidates.threshold)
 
     @property
     def candidates(self) -> Candidates:
-        """The Misra-Gries summary, which `top` is worked out from."""
+        """The Misra-Gries summary, which `top` is worked out from. Its weights are in units of 10^-decimals."""
         return self._candidates
 
     @property
@@ -65,10 +65,9 @@ class TopItemsSketch(Sketch):
         n = checks.whole_number("n", n, 0, sys.maxsize)
         hashes, remaining, seen, values, threshold = self._candidates
         minima = self._counts.query_hashes(hashes)
-        noise = self.total - self._counts.without_noise(self.total).value
-        value, lower, upper = estimates(minima, noise, self._counts.is_exact, seen, remaining + threshold)
-        order = (-value).argsort(kind="stable")[:n]
-        figures = map(Estimate, value[order].tolist(), lower[order].tolist(), upper[order].tolist())
+        found = estimates(minima, self._counts.noise()[0], self._counts.is_exact, seen, remaining + threshold)
+        order, amount = (-found[0]).argsort(kind="stable")[:n], self._spec.algorithm.weighing.amount
+        figures = map(Estimate, *(amount(units[order]).tolist() for units in found))
         return list(zip(map(values.__getitem__, order.tolist()), figures, strict=True))
 
     def to_bytes(self) -> bytes:
@@ -78,7 +77,7 @@ class TopItemsSketch(Sketch):
         return self._counts.extras()
 
     def __repr__(self) -> str:
-        return f"<TopItemsSketch of {len(self._candidates.hashes):,} candidates in a total of {self.held_weight:,}>"
+        return f"<TopItemsSketch of {len(self._candidates.hashes):,} candidates in a total of {self.total:,}>"
 
     def _identity(self) -> tuple[Any, ...]:
         hashes, remaining, seen, _, threshold = self._candidates

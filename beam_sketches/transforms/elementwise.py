@@ -12,7 +12,6 @@ from apache_beam.utils.timestamp import Timestamp
 from beam_sketches.core.spec import Spec
 from beam_sketches.items.columns import is_array, values_at
 from beam_sketches.items.values import PLAIN, check_item
-from beam_sketches.items.weights import one_weight
 from beam_sketches.periods.times import time_of, times_of
 from beam_sketches.transforms import keys, metrics
 from beam_sketches.transforms.collector import Collector, drain
@@ -40,7 +39,7 @@ class Extract(beam.DoFn):
                 if type(item) not in PLAIN:
                     check_item(item)
                 key = key if fields.key is None else keys.to_shuffle(field_key)
-                return [(key, (item, one_weight(weight)) if fields.weighted else item)]
+                return [(key, (item, self._spec.algorithm.weighing.checked(weight)) if fields.weighted else item)]
         return self._sketches(element)
 
     def _sketches(self, element: Any) -> Iterator[Any]:

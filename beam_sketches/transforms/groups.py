@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from beam_sketches.core.accumulator import Accumulator
 from beam_sketches.core.sketch import S
 from beam_sketches.core.spec import Spec
-from beam_sketches.items.batches import ARRAY_ROWS, UNWEIGHTED, Batch, Sources, make_batch, select
+from beam_sketches.items.batches import ARRAY_ROWS, UNWEIGHTED, Batch, Sources, select
 from beam_sketches.items.columns import Column, size_of
 from beam_sketches.items.kinds import NO_KINDS, Kinds
 from beam_sketches.items.weights import MAX_TOTAL, total_of
@@ -66,7 +66,7 @@ class Groups(Generic[S]):
         for start in range(0, len(numbers), ARRAY_ROWS):
             rows = slice(start, start + ARRAY_ROWS)
             column = items[rows]
-            batch = make_batch(column, None if weights is None else weights[rows], self._spec.algorithm.item_seed)
+            batch = self._spec.algorithm.batch(column, None if weights is None else weights[rows])
             if self._observer:
                 self._observer(len(batch.hashes), batch.missing)
             self.add_hashed(numbers[rows] if batch.kept is None else select(numbers[rows], batch.kept), batch, column)
