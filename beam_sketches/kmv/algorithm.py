@@ -22,6 +22,7 @@ from beam_sketches.kmv.hashing import MAX_THETA
 from beam_sketches.kmv.sketch import EXTRAS, KmvSketch
 from beam_sketches.kmv.spec import Kmv
 from beam_sketches.kmv.state import KmvState
+from beam_sketches.kmv.windows import KmvWindows
 
 
 class KmvAlgorithm(Algorithm[KmvSketch]):
@@ -85,7 +86,7 @@ class KmvAlgorithm(Algorithm[KmvSketch]):
             yield from map(KmvSketch, each, thetas.tolist(), seed_hash, kinds[rows], spec)
 
     def views(self) -> Mapping[type[Any], Callable[[Spans], Any]]:
-        return {KmvColumn: KmvColumn.read}
+        return {KmvColumn: KmvColumn.read, KmvWindows: functools.partial(KmvWindows, self.spec.k, self._seed_hash)}
 
 
 @functools.lru_cache(256)

@@ -25,6 +25,8 @@ class Contents:
     period: Period | None = None
     kinds: Kinds = NO_KINDS
     time: str | None = None
+    window: str | None = None  # "rolling(7)" or "cumulative()", if that made each row hold several periods
+    is_first_seen: bool = False
 
     @classmethod
     def asked_for(
@@ -71,6 +73,23 @@ class Contents:
                 "Sketch the data again with those."
             )
         return wanted
+
+    def require_separate_periods(self, done: str) -> None:
+        """Raise if the rows of a key overlap. `done` says what then cannot be done with them, such as "stored"."""
+        if self.window:
+            raise SketchError(
+                f"The rows of a {self.window} table overlap, so they cannot be {done}. "
+                "Do that with the table that it was made from."
+            )
+
+    def require_plain(self, done: str) -> None:
+        """Raise unless each row holds just the items of its key and period."""
+        self.require_separate_periods(done)
+        if self.is_first_seen:
+            raise SketchError(
+                f"The rows of a first_seen() table cannot be {done}, since an item that is new to one key or table "
+                "may be old in another. Do that with the table that it was made from, and call first_seen() after it."
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A caller's hash family may be a lambda, which plain pickling refuses and the message of a sketch carries.

@@ -11,7 +11,7 @@ from beam_sketches.errors import SketchError
 from beam_sketches.items import arrow, literals
 from beam_sketches.jit.kernels import Ints
 from beam_sketches.tables.keys import order_by, ranks_of
-from beam_sketches.tables.values import column_of
+from beam_sketches.tables.values import column_of, python_values
 
 
 def item_column(values: Sequence[Any], names: Sequence[str] = ()) -> tuple[Any, Ints]:
@@ -43,3 +43,14 @@ def item_column(values: Sequence[Any], names: Sequence[str] = ()) -> tuple[Any, 
         arrow.from_numpy(which[back].astype(np.int8)), arrow.from_numpy(offsets), list(parts)
     )
     return union, (np.concatenate(ranks) + firsts)[back]
+
+
+def items_of(column: Any) -> Sequence[Any]:
+    """The items in an array that `item_column` made."""
+    if pa.types.is_struct(column.type):
+        return list(zip(*map(items_of, column.flatten()), strict=True))
+    if pa.types.is_union(column.type):
+        members = [items_of(column.field(i)) for i in range(column.type.num_fields)]
+        places = zip(column.type_codes.to_pylist(), column.offsets.to_pylist(), strict=True)
+        return [members[member][offset] for member, offset in places]
+    return python_values(column)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_sketches.jit.intrinsics import prefetch
 from beam_sketches.core.lists import Lists
 from beam_sketches.items.batches import UNWEIGHTED
+from beam_sketches.jit.intrinsics import prefetch
 from beam_sketches.jit.kernels import Codes, Ints, OutCodes, OutInts, OutWords, Word, Words, inline, kernel, u64
 from beam_sketches.jit.memory import address_of, array_at, empty
 

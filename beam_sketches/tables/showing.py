@@ -15,6 +15,7 @@ def cells_of(contents: Contents, size: int | None, first_rows: Sequence[Any]) ->
     title = f"SketchTable of {contents.spec!r}" + (f" on {contents.counted}" if contents.item else "")
     title += f", by {' and '.join(map(repr, contents.key))}" if contents.key else ""
     title += f", in {contents.period}" if contents.period else ""
+    title += ", first_seen()" * contents.is_first_seen + (f", {contents.window}" if contents.window else "")
     title += ": not read yet" if size is None else f": {size:,} row{'s' * (size != 1)}"
     header = [*(repr(name)[1:-1] for name in contents.key), *["period"] * bool(contents.period), "sketch"]
     cells = [

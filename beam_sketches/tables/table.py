@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -17,12 +17,14 @@ from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.files import Pattern
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.readers.names import positions_of, same_names
-from beam_sketches.tables import questions, showing
+from beam_sketches.tables import questions, showing, windows
 from beam_sketches.tables.building import Watcher, build_rows, merge_rows
 from beam_sketches.tables.contents import Contents, common_contents, key_names
+from beam_sketches.tables.pieces import ComputedRows, Piece, pieces_of
 from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.stored import StoredTables
 from beam_sketches.tables.target import Target, resolved
+from beam_sketches.tables.timeline import MOST_PERIODS, Coverage, PartialPeriod
 from beam_sketches.tables.values import python_values
 from beam_sketches.tables.writing import write_table
 
@@ -45,10 +47,16 @@ class SketchTable:
         contents: What the sketches are of, as the properties below give it.
     """
 
-    def __init__(self, contents: Contents, rows: SketchRows | Callable[[], Iterable[SketchRows]]) -> None:
+    def __init__(
+        self,
+        contents: Contents,
+        rows: SketchRows | Callable[[], Iterable[SketchRows]],
+        coverage: Coverage | None = None,
+    ) -> None:
         """For the library: from sorted rows that each have their own key and period, or from parts to merge later."""
         self.contents = contents
         self._source = rows
+        self._coverage = coverage
 
     @classmethod
     def build(
@@ -96,6 +104,8 @@ class SketchTable:
             raise TypeError("merge takes a collection of SketchTables. Put a single one in a list.")
         if not tables:
             raise SketchError("There are no tables to merge, so their spec is unknown. Give at least one.")
+        for table in tables:
+            table.contents.require_plain("merged with another table")
         contents = common_contents([(f"table {i + 1}", table.contents) for i, table in enumerate(tables)])
         for i, table in enumerate(tables):
             if not same_names(table.key, contents.key) or table.contents.period != contents.period:
@@ -165,6 +175,7 @@ class SketchTable:
 
     def write(self, path: Pattern, *, shards: int = 1) -> None:
         """Store the table as a Parquet file, or with several shards as a folder. It appears whole or not at all."""
+        self.contents.require_plain("stored")
         target = Target.at(*resolved(path, shards))
         write_table(target, self.contents, self.rows())
 
@@ -177,17 +188,49 @@ class SketchTable:
         """
         names = self.key if key is None else key_names(key)
         places = list(map(self._place_of, names))
-        own, longer = self.contents.period, self.contents.longer_period(every, timezone)
+        own = longer = self.contents.period
+        if every != self.every or timezone not in (None, self.timezone):
+            longer = self.contents.longer_period(every, timezone)
+        if longer != own:
+            self.contents.require_separate_periods("added up over time, as a roll-up without their own every= does")
+        if len(places) < len(self.key) and self.contents.is_first_seen:
+            self.contents.require_plain("merged across keys")
+        coverage = self._coverage or Coverage()
 
         def parts() -> Iterator[SketchRows]:
             for part in self.parts():
+                if coverage is not self._coverage:  # The first roll-up sees the shortest periods.
+                    coverage.note(part, own)
                 try:
                     yield dataclasses.replace(part, keys=[part.keys[i] for i in places]).within(own, longer)
                 except SketchError as error:
                     raise SketchError(f"Cannot roll up the table: {error}") from error
 
         time = self.time if longer else None
-        return SketchTable(dataclasses.replace(self.contents, key=names, period=longer, time=time), parts)
+        return SketchTable(dataclasses.replace(self.contents, key=names, period=longer, time=time), parts, coverage)
+
+    def rolling(self, n: int) -> SketchTable:
+        """Each period merged with the `n` - 1 before it on the calendar, and named by the last.
+
+        Only windows that lie wholly within the table's span are given, and only those that hold a row of their key.
+        """
+        n = checks.whole_number("n", n, 1, MOST_PERIODS)
+        return SketchTable(*windows.windows(self.contents, self.rows, n), self._coverage)
+
+    def cumulative(self) -> SketchTable:
+        """Each period merged with all before it, from a key's first row to the end of the table's span."""
+        return SketchTable(*windows.windows(self.contents, self.rows, None), self._coverage)
+
+    def first_seen(self) -> SketchTable:
+        """For each key, the items of a period that are in no earlier one."""
+        return SketchTable(*windows.first_seen(self.contents, self.rows), self._coverage)
+
+    def partial_periods(self) -> list[PartialPeriod]:
+        """After a roll-up, the first and the last period if the shorter periods cover only a part of them."""
+        if not (self._coverage and self.contents.period):
+            return []
+        starts = questions.periods(self)  # The coverage is complete once all the rows have been read.
+        return [x for start, x in self._coverage.partial_periods(self.contents.period).items() if start in starts]
 
     def merged(self) -> Any:
         """One sketch of everything in the table, as for set algebra."""
@@ -196,35 +239,87 @@ class SketchTable:
 
     def estimates(self, confidence: float = 0.95) -> pa.Table:
         """The distinct count of each row, as `estimate`, `lower` and `upper` after its key and period."""
-        return questions.estimates(self.contents, self.rows, checks.fraction("confidence", confidence))
+        return questions.estimates(self, checks.fraction("confidence", confidence))
+
+    def largest(self, n: int = 10, confidence: float = 0.95) -> pa.Table:
+        """The `estimates` of the `n` keys with the most distinct items over all their periods, the largest first."""
+        n = checks.whole_number("n", n, 0, sys.maxsize)
+        return questions.largest(self, n, checks.fraction("confidence", confidence))
 
     def top(self, n: int = 10) -> pa.Table:
         """The `n` heaviest items of each row, heaviest first: `item`, and its weight with a range that is certain."""
-        return questions.top(self.contents, self.rows, checks.whole_number("n", n, 0, sys.maxsize))[0]
+        return questions.top(self, checks.whole_number("n", n, 0, sys.maxsize))[0]
 
     def count(self, items: Any, confidence: float = 0.95) -> pa.Table:
         """The weight of each of these items in each row: `item`, `estimate`, `lower` and `upper`."""
-        return questions.count(self.contents, self.rows, items, checks.fraction("confidence", confidence))
+        return questions.count(self, items, checks.fraction("confidence", confidence))
 
     def overlaps(self, confidence: float = 0.95) -> pa.Table:
         """The items that each pair of keys shares in each period, and their Jaccard index, both with intervals.
 
         Each key column appears twice, ending in `_a` and `_b`. More than a million pairs are refused.
         """
-        return questions.overlaps(self.contents, self.rows, checks.fraction("confidence", confidence))
+        return questions.overlaps(self, checks.fraction("confidence", confidence))
+
+    def audience(
+        self,
+        expression: str,
+        confidence: float = 0.95,
+        *,
+        by: str | None = None,
+        aliases: Mapping[str, str] | None = None,
+    ) -> pa.Table:
+        """The distinct count of a set such as `(shop | blog) - app`, in each period.
+
+        Args:
+            expression: Groups joined by `|`, `&` and `-`. Mixed operators need brackets, and names may be quoted.
+            confidence: The chance with which the interval holds the truth.
+            by: The key column whose values are named, if there are several. The others stay in the answer.
+            aliases: Names for the expression to use, each with the text of the value that it stands for.
+        """
+        if by is None and len(self.key) != 1:
+            remedy = f"Choose one of {list(self.key)} with by=." if self.key else "Save a table with key= in its place."
+            raise SketchError(f"An expression names the values of one key column. {remedy}")
+        place = 0 if by is None else self._place_of(by)
+        return questions.audience(self, expression, place, aliases or {}, checks.fraction("confidence", confidence))
+
+    def retention(self, first_seen: bool = False, confidence: float = 0.95) -> pa.Table:
+        """For each key, the items of `period` that are also in `later`, and their `share`, both with intervals.
+
+        `later` runs from the period itself to the table's last. With `first_seen`, only a period's new items count.
+        """
+        return questions.retention(self, first_seen, checks.fraction("confidence", confidence))
+
+    def changes(self, n: int = 10) -> pa.Table:
+        """For each key, the `n` items that rose or fell most since the period before, with ranges that are certain."""
+        return questions.changes(self, checks.whole_number("n", n, 0, sys.maxsize))
+
+    def subtotals(self, question: Callable[[SketchTable], pa.Table] = estimates) -> pa.Table:
+        """The question's answer for the whole key and for each shorter prefix. `level` counts the columns in use."""
+        table, answers = self, [question(self)]
+        for level in reversed(range(len(self.key))):
+            table = table.rollup(key=self.key[:level], every=self.every)
+            answers.insert(0, question(table))
+        return questions.subtotals(self.contents, answers)
 
     def rows(self, watch: Watcher | None = None) -> SketchRows:
         """For the library: the sorted rows, which are merged at the first call and then kept."""
+        if isinstance(self._source, ComputedRows):
+            self._source = self._source.all_rows()
         if not isinstance(self._source, SketchRows):
             self._source = merge_rows(self._source(), self.contents, watch)
         return self._source
+
+    def pieces(self, whole_keys: bool = False) -> Sequence[Piece]:
+        """For the library: functions that each give some of the sorted rows. Computed rows are then not kept."""
+        return self._source.pieces() if isinstance(self._source, ComputedRows) else pieces_of(self.rows(), whole_keys)
 
     def parts(self) -> Iterable[SketchRows]:
         """For the library: rows that merge to those of the table, without keeping them."""
         return [self._source] if isinstance(self._source, SketchRows) else self._source()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SketchTable, (self.contents, self.rows())
+        return SketchTable, (self.contents, self.rows(), self._coverage)
 
     def __repr__(self) -> str:
         return showing.as_text(*self._cells())

@@ -37,7 +37,7 @@ class Top(Command):
     def ask(self, table: SketchTable) -> Answer:
         from beam_sketches.tables import questions
 
-        return Answer(*questions.top(table.contents, table.rows, self.request.n))
+        return Answer(*questions.top(table, self.request.n))
 
     def report(self, contents: Contents, answer: Answer) -> Report:
         from beam_sketches.cli.report import Report
