@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_sketches.core.spans import Spans, bounds_of
-from beam_sketches.jit.kernels import Cells, Ints, OutInts, inline, kernel, u64
+from beam_sketches.jit.kernels import Cells, Ints, OutInts, Word, inline, kernel, u64
 from beam_sketches.jit.memory import array_at, empty
 
 CELL_TYPES = {size: np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
@@ -54,7 +54,7 @@ class Counters(NamedTuple):
 
 
 @inline
-def counter_at(address: int, cell_size: int, place: int) -> int:
+def counter_at(address: Word, cell_size: Word, place: Word) -> int:
     if cell_size == 1:
         return np.int64(array_at(address, 0, np.uint8)[u64(place)])  # type: ignore[return-value]
     if cell_size == 2:
@@ -84,7 +84,7 @@ def _add_cells(cells: Cells, sums: OutInts) -> None:
 @kernel
 def _choose_sizes(counts: Ints, bounds: Ints, cell_sizes: OutInts) -> None:
     for row in range(len(cell_sizes)):
-        bits = 0
+        bits: Word = 0
         for i in range(bounds[row], bounds[row + 1]):
             bits |= counts[u64(i)]
         cell_sizes[row] = _cell_size(bits)

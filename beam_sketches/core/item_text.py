@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from beam_sketches.jit.intrinsics import copy_bytes, trailing_zeros, which_equal
 from beam_sketches.core.lists import totals_of
 from beam_sketches.core.spans import Spans, bounds_of
 from beam_sketches.items import literals
 from beam_sketches.items.arrow import from_numpy, validity
 from beam_sketches.items.columns import Column, Columns, values_at
+from beam_sketches.jit.intrinsics import copy_bytes, trailing_zeros, which_equal
 from beam_sketches.jit.kernels import Bytes, Ints, OutBytes, OutInts, OutMask, inline, kernel, u64
 from beam_sketches.jit.memory import array_at, empty
 
@@ -98,7 +98,7 @@ def _punctuate(sizes: Ints, bounds: Ints, addresses: Ints, targets: OutInts) -> 
         out[0] = _OPEN_LIST
         for row in range(bounds[group], bounds[group + 1]):
             targets[u64(row)] = addresses[group] + at
-            at += sizes[u64(row)] + 1
+            at += sizes[row] + 1
             out[u64(at - 1)] = _COMMA
         out[max(at - 1, 1)] = _CLOSE_LIST
 

@@ -185,6 +185,15 @@ def _smallest(
     for group in range(len(counts)):
         start, end, count, top = u64(bounds[group]), u64(bounds[group + 1]), counts[group], highest[group]
         first, low, share = used, u64(0), 1.0
+        rising = start + _ONE
+        while rising < end and hashes[rising - _ONE] < hashes[rising]:
+            rising += _ONE
+        if rising == end and hashes[end - _ONE] <= top:  # as is a sketch that has had no new rows
+            for i in range(u64(count)):
+                out[used + i] = hashes[start + i]
+            for i in range(u64(count * has_sums)):
+                sums[used + i] = weights[start + i] if is_weighted else 1
+            used, count = used + u64(count), 0
         wanted = count + 4 * math.sqrt(count) + 4
         if wanted < end - start:
             share = wanted / (end - start)
@@ -224,7 +233,7 @@ def _smallest(
             if used - first >= u64(count) or high == top:
                 break
             low, share = high + _ONE, share * max(1.1, wanted / max(np.int64(used - first), 1))
-        used = min(used, first + u64(count))
+        used = min(used, first + u64(counts[group]))
         out_bounds[group + 1] = used
     return True
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from typing import Any
 
 import numpy as np
 
@@ -80,9 +79,9 @@ class Numbering:
     def find(self, words: Words, text: Spans = _NO_TEXT) -> tuple[Codes, Ints]:
         """The number of each row, and the rows that have none yet."""
         with self._lock:
-            table = *self._table(), self._count
+            table, count = self._table(), self._count
         numbers, misses = empty(len(words), np.uint32), empty(len(words) + 1, np.int64)
-        return numbers, misses[: _find(words, text.addresses, text.sizes, *table, numbers, misses)]
+        return numbers, misses[: _find(words, text.addresses, text.sizes, *table, count, numbers, misses)]
 
     def with_new_rows(self, words: Words, text: Spans = _NO_TEXT) -> tuple[Codes, Ints]:
         """The number of each row, and a row for each number that is new, in the order of these."""
@@ -101,7 +100,7 @@ class Numbering:
                 self._text_bytes += copies.nbytes
             return numbers, misses[: self._count - before]
 
-    def _table(self) -> tuple[Any, ...]:
+    def _table(self) -> tuple[int, int, Codes, Words, Ints, Ints]:
         return self._scatter, self._first, self._slots, self._words, self._addresses, self._sizes
 
     def _grow(self, count: int, is_text: bool) -> None:
@@ -136,7 +135,7 @@ class Numbering:
 
 @inline
 def _home(word: Word, scatter: Word, first: Word, slots: Codes) -> Word:
-    """The first slot to look in. Without scattering, the last slot stays free, and stands for all words out of range."""
+    """The first slot to look in. Without scattering, the last slot stays free for all words that are out of range."""
     if not scatter:
         return min(word - first, u64(len(slots) - 1))
     word *= scatter
@@ -159,7 +158,7 @@ def _last_word(address: int, size: int) -> Word:
 
 
 @inline
-def _is_same_text(ours: int, our_size: int, theirs: int, their_size: int) -> bool:
+def _is_same_text(ours: Word, our_size: Word, theirs: Word, their_size: Word) -> bool:
     if our_size != their_size:
         return False
     difference = _last_word(ours, our_size) ^ _last_word(theirs, our_size)
@@ -188,7 +187,7 @@ def _find(
     slots: Codes, known: Words, known_addresses: Ints, known_sizes: Ints, count: Word,
     numbers: OutCodes, misses: OutInts,
 ) -> int:  # fmt: skip
-    """Each pass over a tile makes one load for a row and does not branch on it, so the CPU overlaps the cache misses."""
+    """Each pass over a tile makes one load for a row and does not branch on it, so cache misses overlap."""
     missed, last = u64(0), u64(len(known) - 1)
     for tile in range(0, len(words), _TILE):
         start, end = u64(tile), u64(min(tile + _TILE, len(words)))

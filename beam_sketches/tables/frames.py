@@ -61,9 +61,9 @@ def _flattened(data: Any, names: Sequence[str]) -> Iterator[Any]:
     elif is_named(type(data), "polars", "LazyFrame"):
         _require(names, data.collect_schema().names())
         yield data.select(names).collect()
-    elif hasattr(data, "__arrow_c_stream__") or type(data).__name__ == "DuckDBPyConnection":
+    elif hasattr(data, "__arrow_c_stream__") or hasattr(data, "to_arrow_reader"):  # the second is a DuckDB cursor
         is_stream = hasattr(data, "__arrow_c_stream__")
-        reader = pa.RecordBatchReader.from_stream(data if is_stream else data.arrow())
+        reader = pa.RecordBatchReader.from_stream(data if is_stream else data.to_arrow_reader())
         yield reader.schema.empty_table()  # so that the keys have their types even if there are no rows
         yield from reader
     elif isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping | np.ndarray):

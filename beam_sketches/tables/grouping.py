@@ -177,7 +177,9 @@ class Grouping:
         if self._waiting_bytes >= patience or has_many_values:
             if not self._states and self._groups.columns:
                 self._bits = PARTITION_BITS
-                self._runs = self._threads.map(lambda run: Run.of(*run[1:], PARTITION_BITS), self._runs)
+                self._runs = self._threads.map(
+                    lambda run: Run.of(run.groups, run.hashes, run.weights, PARTITION_BITS), self._runs
+                )
             self._patience = min(
                 2 * self._patience, max(FIRST_WAIT, min(len(self), 1 << self._bits) * WAIT_FOR_A_PARTITION)
             )

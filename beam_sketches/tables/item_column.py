@@ -17,7 +17,7 @@ from beam_sketches.tables.values import column_of, python_values
 def item_column(values: Sequence[Any], names: Sequence[str] = ()) -> tuple[Any, Ints]:
     """Items as an Arrow array, and the rank of each. Composites are structs, and a mixture of kinds is a union."""
     shapes = set(map(type, values)) - {type(None)}
-    if shapes == {tuple} and None not in values and len(sizes := set(map(len, values))) == 1 and 0 not in sizes:
+    if shapes == {tuple} and None not in values and len(lengths := set(map(len, values))) == 1 and 0 not in lengths:
         parts, ranks = zip(*map(item_column, zip(*values, strict=True)), strict=True)
         fields = names if len(set(names)) == len(parts) else [str(i + 1) for i in range(len(parts))]
         return pa.StructArray.from_arrays(parts, list(fields)), order_by(ranks).argsort()

@@ -67,7 +67,8 @@ class Runs:
         size, is_weighted = self.rows_in(partition), self._addresses[2].any()
         bounds, hashes = np.zeros(groups + 2, np.int64), empty(size, np.uint64)
         weights = empty(size, np.int64) if is_weighted else UNWEIGHTED
-        _collect(*self._addresses, *self._bounds[partition : partition + 2], bounds, hashes, weights)
+        (groups_at, hashes_at, weights_at), (starts, ends) = self._addresses, self._bounds[partition : partition + 2]
+        _collect(groups_at, hashes_at, weights_at, starts, ends, bounds, hashes, weights)
         return Lists(bounds[:-1], hashes, weights)
 
 
@@ -132,6 +133,7 @@ def _collect(
             place = u64(cursors[u64(groups[i])])
             cursors[u64(groups[i])] = place + u64(1)
             out_hashes[place] = hashes[i]
+            prefetch(u64(out_hashes.ctypes.data) + u64(8) * place + u64(64))
             if len(out_weights):
                 out_weights[place] = weights[i] if has_weights else 1
 
