@@ -31,6 +31,7 @@ class Algorithm(abc.ABC, Generic[S]):
         weighing: Which weights those may be, and how they become units and units become answers.
         keeps_values: Whether a sketch holds items themselves, and not only their hashes.
         ignores_repeats: Whether merging a sketch twice gives the same as merging it once.
+        ignores_order: Whether any order and any split of the rows give the same sketch, so that threads may share them.
         item_seed: The seed with which items are hashed.
         exact_limit: The number of distinct items up to which `exact` can make the sketch; -1 if it never can.
         merged_at_a_time: How many sketches `State.merge_all` would like to get.
@@ -45,6 +46,7 @@ class Algorithm(abc.ABC, Generic[S]):
     keeps_values: ClassVar[bool] = False
     ignores_repeats: ClassVar[bool] = False
     weighing: Weighing = COUNTS
+    ignores_order: ClassVar[bool] = False
     item_seed = 9001
     exact_limit = -1
     merged_at_a_time = 1

@@ -6,12 +6,17 @@ import operator
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic
 
+import pyarrow as pa
+
 from beam_sketches import registry
 from beam_sketches.core.accumulator import Accumulator
 from beam_sketches.core.algorithm import Algorithm
 from beam_sketches.core.sketch import S, Sketch
 from beam_sketches.items import kinds
+from beam_sketches.items.columns import as_column, is_array
+from beam_sketches.jit.threads import Threads
 
+ROWS_FOR_A_THREAD = 1 << 19
 _KINDS = operator.attrgetter("kind_labels")
 
 
@@ -25,9 +30,21 @@ class Spec(Generic[S]):
         return Accumulator(self.algorithm)
 
     def build(self, items: Any, weights: Any = None) -> S:
-        """The sketch of an iterable or an array of items, with a weight for each if `weights` is given."""
+        """The sketch of an iterable or an array of items, with a weight for each if `weights` is given.
+
+        A large array is shared among as many threads as Arrow uses, which does not change the sketch.
+        """
+        threads = self._threads_for(items, weights)
+        if threads < 2:
+            return self._build(items, weights)
+        items, weights = as_column(items), None if weights is None else as_column(weights)
+        cuts = [len(items) * i // threads for i in range(threads + 1)]
+        parts = Threads(threads).map(
+            lambda rows: self._build(items[rows], None if weights is None else weights[rows]),
+            list(map(slice, cuts, cuts[1:])),
+        )
         accumulator = self.accumulator()
-        accumulator.update(items, weights)
+        accumulator.absorb_all(parts, map(_KINDS, parts))
         return accumulator.result()
 
     def merge(self, sketches: Iterable[S | bytes]) -> S:
@@ -45,6 +62,22 @@ class Spec(Generic[S]):
     def algorithm(self) -> Algorithm[S]:
         """How sketches of this spec are built, merged and read. It is for the library, not for users."""
         return registry.algorithm_named(self.type_name)(self)  # type: ignore[no-any-return]
+
+    def _build(self, items: Any, weights: Any) -> S:
+        accumulator = self.accumulator()
+        accumulator.update(items, weights)
+        return accumulator.result()
+
+    def _threads_for(self, items: Any, weights: Any) -> int:
+        """Each thread makes a sketch of its own, so it should have many more rows than a sketch has entries."""
+        algorithm = self.algorithm
+        if not is_array(type(items)) or not algorithm.ignores_order or algorithm.family is not None:
+            return 1
+        if getattr(items, "ndim", 1) != 1 or len(items) < 2 * ROWS_FOR_A_THREAD:
+            return 1
+        if weights is not None and not (is_array(type(weights)) and len(weights) == len(items)):
+            return 1
+        return min(pa.cpu_count(), len(items) // max(ROWS_FOR_A_THREAD, 32 * algorithm.exact_limit))  # type: ignore[no-any-return]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "algorithm"}

@@ -27,6 +27,7 @@ class CountMinAlgorithm(Algorithm[CountMinSketch]):
     spec_type = CountMin
     sketch_type = CountMinSketch
     takes_weights = True
+    ignores_order = True
     item_seed = ITEM_SEED
 
     def __init__(self, spec: CountMin) -> None:

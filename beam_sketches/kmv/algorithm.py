@@ -29,6 +29,7 @@ class KmvAlgorithm(Algorithm[KmvSketch]):
     spec_type = Kmv
     sketch_type = KmvSketch
     ignores_repeats = True
+    ignores_order = True
 
     def __init__(self, spec: Kmv) -> None:
         super().__init__(spec)

@@ -72,7 +72,9 @@ KmvColumn.answered_by = "Kmv"  # type: ignore[attr-defined]
 def _count_below(addresses: Ints, counts: Ints, thetas: Words, out: OutInts) -> None:
     for row in range(len(out)):
         hashes, low, high = array_at(addresses[row], counts[row], np.uint64), 0, counts[row]
-        if high and hashes[u64(high - 1)] < thetas[row]:
+        if high and hashes[0] >= thetas[row]:
+            high = 0
+        elif high and hashes[u64(high - 1)] < thetas[row]:
             low = high
         while low < high:
             middle = (low + high) >> 1

@@ -32,8 +32,12 @@ class KmvGroups(GroupStates):
         column, groups = KmvColumn.read(sketches), np.arange(len(bounds) - 1).repeat(np.diff(bounds))
         self._thetas = padded(self._thetas, len(bounds) - 1, MAX_THETA)
         np.minimum.at(self._thetas, groups, column.thetas)
-        hashes, their_bounds = column.below(self._thetas[groups]).hashes.packed(np.uint64)
-        self.add(Lists(their_bounds[bounds], hashes))
+        # Of many sketches, the first few hashes of each are enough to lower theta so far that the rest hardly count.
+        shares = (2 * self._k // np.maximum(np.diff(bounds), 1) + 2)[groups]
+        if 4 * np.minimum(shares, column.counts).sum() < column.counts.sum():
+            self._add_sketches(bounds, column.hashes.part(0, 8 * shares))
+            column = column._replace(hashes=column.hashes.part(8 * shares))
+        self._add_sketches(bounds, column.below(self._thetas[groups]).hashes)
 
     def result(self, kinds: KindColumn) -> Spans:
         hashes, thetas = self._kept.padded(len(kinds)).hash_spans(), padded(self._thetas, len(kinds), MAX_THETA)
@@ -45,3 +49,7 @@ class KmvGroups(GroupStates):
 
     def highest_wanted(self) -> Words | None:
         return self._thetas - 1 if (self._thetas < MAX_THETA).any() else None
+
+    def _add_sketches(self, bounds: Ints, sketches: Spans) -> None:
+        hashes, their_bounds = sketches.packed(np.uint64)
+        self.add(Lists(their_bounds[bounds], hashes))

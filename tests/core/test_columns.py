@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from beam_sketches import Columns, CountMin, Kmv, TopItems
 from beam_sketches.core import frame_column, item_text
+from beam_sketches.core import spec as spec_module
 from beam_sketches.core.counters import Counters
 from beam_sketches.core.lists import Lists
 from beam_sketches.core.numbering import Numbering
@@ -143,6 +144,20 @@ def test_threads_may_share_an_accumulator(spec):
     with concurrent.futures.ThreadPoolExecutor(4) as threads:
         list(threads.map(work, range(4)))
     assert accumulator.result() == spec.build([*(item % 900 for item in range(20_000))] * 4 + [0, 1, 2, 3] * 20)
+
+
+@pytest.mark.parametrize(
+    "spec", [Kmv(8), CountMin(16, 4), TopItems(4, CountMin(16, 4))], ids=lambda spec: spec.type_name
+)
+@pytest.mark.parametrize("threads", [2, 7])
+def test_the_number_of_threads_does_not_change_a_sketch(spec, threads, monkeypatch):
+    monkeypatch.setattr(spec_module, "ROWS_FOR_A_THREAD", 100)
+    monkeypatch.setattr(pa, "cpu_count", lambda: threads)
+    items = np.random.default_rng(1).zipf(1.05, 30_000)
+    weights = None if isinstance(spec, Kmv) else items % 5
+    mixed = np.array([*items.tolist(), *map(str, items)], object)  # so that threads see different kinds
+    assert spec.build(items, weights) == spec.build(items.tolist(), None if weights is None else weights.tolist())
+    assert (spec.build(mixed), spec.build(mixed).kinds) == (spec.build(mixed.tolist()), {"number", "text"})
 
 
 def test_a_seed_in_the_place_of_a_function_is_named():

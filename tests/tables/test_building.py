@@ -151,6 +151,13 @@ def test_only_one_groups_total_is_limited(spec):
             too_heavy()
 
 
+@pytest.mark.parametrize("shift", [0, 1, 100])
+def test_many_sketches_merge_to_one_whether_they_overlap_or_not(shift):
+    items = np.arange(100) + shift * np.arange(300)[:, None]
+    data = pa.table({"key": np.arange(300).repeat(100), "item": items.ravel()})
+    assert SketchTable.build(data, Kmv(64), item="item", key="key").merged() == Kmv(64).build(items.ravel())
+
+
 def test_a_result_too_large_for_memory_is_refused_before_the_input_ends(monkeypatch):
     monkeypatch.setattr(memory, "table_limit", lambda: 4 << 20)
     frames = (pa.table({"key": np.arange(100_000) + 100_000 * i}) for i in range(1000))
