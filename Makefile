@@ -13,10 +13,11 @@ test: $(VENV)/has-test
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # tfx-bsl is a peer whose sketches work without the TensorFlow that it asks for.
-bench: $(VENV)/has-test
+bench: $(VENV)/has-bench
 	-$(BIN)/pip install -q --no-deps tfx-bsl
 	$(BIN)/python -m benchmarks --write
 
