@@ -81,7 +81,7 @@ class ReadOptions:
             texts = getattr(self, field)
             object.__setattr__(self, field, (texts,) if isinstance(texts, str) else tuple(texts or ()))
         object.__setattr__(self, "columns", tuple(dict.fromkeys((*self.columns, *self.converted))))
-        object.__setattr__(self, "rename", _pairs(self.rename or ()))
+        object.__setattr__(self, "rename", rename_pairs(self.rename or ()))
         if self.delimiter == r"\t":  # A tab is hard to type.
             object.__setattr__(self, "delimiter", "\t")
         if not self.columns or not all(isinstance(name, str) and name for name in self.columns):
@@ -149,7 +149,7 @@ class ReadOptions:
         return any(loose(name) == loose(other) for other in self.optional)
 
 
-def _pairs(rename: Mapping[str, str] | Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+def rename_pairs(rename: Mapping[str, str] | Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
     pairs = list(rename.items() if isinstance(rename, Mapping) else rename)
     for pair in pairs:
         if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(name, str) and name for name in pair):

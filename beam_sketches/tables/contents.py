@@ -1,7 +1,7 @@
 """What a sketch table's sketches are of, and which tables may be merged."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from beam_sketches import wire
@@ -9,9 +9,15 @@ from beam_sketches.core.spec import Spec
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.items import kinds as item_kinds
 from beam_sketches.items.kinds import NO_KINDS, Kinds
+from beam_sketches.jit.kernels import Ints
 from beam_sketches.periods.period import Period
-from beam_sketches.readers.names import same_names
+from beam_sketches.readers.names import renamed, same_names
 from beam_sketches.readers.parquet_format import PERIOD, SKETCH
+from beam_sketches.tables import time_ranges
+from beam_sketches.tables.origin import Origin
+from beam_sketches.tables.repeats import require_no_repeats
+
+_SAME_COLUMNS = "Merge only tables of the same columns. If a column has only had its name changed, read with rename=."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Contents:
     time: str | None = None
     window: str | None = None  # "rolling(7)" or "cumulative()", if that made each row hold several periods
     is_first_seen: bool = False
+    origin: Origin = dataclasses.field(default=Origin(), compare=False, repr=False)
 
     @classmethod
     def asked_for(
@@ -59,6 +66,28 @@ class Contents:
     def counted(self) -> str:
         """What was counted, in words."""
         return " and ".join(map(repr, self.item)) + (f" weighted by {self.weight!r}" if self.weight else "")
+
+    def made_from(self, origin: Origin, starts: Ints | None) -> Self:
+        """These contents with an origin, for rows whose periods have these starts."""
+        if self.period and starts is not None and any(source.times is None for source in origin.sources):
+            origin = origin.dated(time_ranges.of_periods(self.period, starts), self.time, self.period.timezone)
+        return dataclasses.replace(self, origin=origin)
+
+    def renamed(self, rename: Mapping[str, str]) -> Self:
+        """These contents with new names for the columns that `rename` lists."""
+        if not rename:
+            return self
+        weight, time = (name and renamed([name], rename)[0] for name in (self.weight, self.time))
+        key, item = key_names(renamed(self.key, rename)), tuple(renamed(self.item, rename))
+        return dataclasses.replace(self, key=key, item=item, weight=weight, time=time)
+
+    def require_time(self, time: str | None, name: str = "The table") -> None:
+        """Raise if the periods are known to have been made by another column."""
+        if time and self.time and not same_names([time], [self.time]):
+            raise SketchError(
+                f"{name} has the periods of the column {self.time!r}, so it cannot give those of {time!r}. "
+                "Leave out time=, or sketch the data again by that column."
+            )
 
     def longer_period(self, every: str | None, timezone: str | None, name: str = "The table") -> Period | None:
         """The period of a roll-up, by default in our own zone. Raises if our periods do not add up to it."""
@@ -116,20 +145,21 @@ def key_names(key: Any) -> tuple[str, ...]:
     return names
 
 
-def common_contents(tables: Sequence[tuple[str, Contents]]) -> Contents:
+def common_contents(tables: Sequence[tuple[str, Contents]], allow_repeats: bool = False) -> Contents:
     """What these named tables all hold, with the first one's key and period. Raises if merging them would mislead."""
     first = tables[0]
     named = next((table for table in tables if table[1].item), first)
     timed = next((table for table in tables if table[1].period), first)
+    clocked = next((table for table in tables if table[1].time), first)
     by_kinds: dict[Kinds, tuple[str, Contents]] = {}
     for table in tables:
         ours = table[1]
         if ours.spec != first[1].spec:
             raise _differ(first, table, "spec", lambda c: c.spec, "Build both with the same sizes and seed.")
         if ours.item and not same_names([*ours.item, ours.weight or ""], [*named[1].item, named[1].weight or ""]):
-            raise _differ(
-                named, table, "what they count", lambda c: c.counted, "Merge only tables of the same columns."
-            )
+            raise _differ(named, table, "what they count", lambda c: c.counted, _SAME_COLUMNS)
+        if ours.time and not same_names([ours.time], [clocked[1].time or ""]):
+            raise _differ(clocked, table, "their time column", lambda c: repr(c.time), _SAME_COLUMNS)
         if ours.period and timed[1].period and ours.period.timezone != timed[1].period.timezone:
             raise _differ(timed, table, "time zone", lambda c: c.period, "Build both with the same timezone=.")
         by_kinds.setdefault(ours.kinds, table)
@@ -139,7 +169,16 @@ def common_contents(tables: Sequence[tuple[str, Contents]]) -> Contents:
             except IncompatibleSketches:
                 remedy = "One id would count twice. If all are whole numbers, read the text again with integers=."
                 raise _differ(other, table, "the kind of item", _describe_kinds, remedy) from None
-    return dataclasses.replace(first[1], item=named[1].item, weight=named[1].weight, kinds=frozenset().union(*by_kinds))
+    if not (allow_repeats or first[1].spec.algorithm.ignores_repeats):
+        require_no_repeats([(name, contents.origin) for name, contents in tables])
+    return dataclasses.replace(
+        first[1],
+        item=named[1].item,
+        weight=named[1].weight,
+        kinds=frozenset().union(*by_kinds),
+        time=clocked[1].time,
+        origin=Origin.of_all(contents.origin for _, contents in tables),
+    )
 
 
 def _describe_kinds(contents: Contents) -> str:

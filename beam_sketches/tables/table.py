@@ -14,14 +14,17 @@ import pyarrow as pa
 from beam_sketches.core import checks
 from beam_sketches.core.spec import Spec
 from beam_sketches.errors import IncompatibleSketches, SketchError
-from beam_sketches.files import Pattern
+from beam_sketches.files import File, Pattern
 from beam_sketches.items import kinds as item_kinds
+from beam_sketches.readers.conditions import Condition
 from beam_sketches.readers.names import positions_of, same_names
 from beam_sketches.tables import questions, showing, windows
 from beam_sketches.tables.building import Watcher, build_rows, merge_rows
 from beam_sketches.tables.contents import Contents, common_contents, key_names
+from beam_sketches.tables.origin import Origin
 from beam_sketches.tables.pieces import ComputedRows, Piece, pieces_of
 from beam_sketches.tables.rows import SketchRows
+from beam_sketches.tables.selection import Selection, Time
 from beam_sketches.tables.stored import StoredTables
 from beam_sketches.tables.target import Target, resolved
 from beam_sketches.tables.timeline import MOST_PERIODS, Coverage, PartialPeriod
@@ -84,21 +87,36 @@ class SketchTable:
             timezone: The zone of the periods, and of times that have none.
         """
         contents = Contents.asked_for(spec, item, key, weight, time, every, timezone)
-        return cls(*build_rows(data, contents, is_composite=not isinstance(item, str)))
+        return cls(*build_rows(data, contents, is_composite=not isinstance(item, str))).made_from()
 
     @classmethod
-    def read(cls, patterns: Pattern | Iterable[Pattern], *, family: Any = None) -> SketchTable:
+    def read(
+        cls,
+        patterns: Pattern | Iterable[Pattern],
+        *,
+        rename: Mapping[str, str] | None = None,
+        family: Any = None,
+        allow_repeats: bool = False,
+    ) -> SketchTable:
         """The stored tables at these paths, folders or globs, as one.
 
-        Only their footers are read now. A roll-up streams the rows, so memory follows its result. `family` is the
-        hash family, for Count-Min tables that were made with one of the caller's own.
+        Only their footers are read now. Filters and roll-ups stream the rows, so memory follows their result.
+
+        Args:
+            patterns: A table that is matched twice, or together with a copy of it, is read once.
+            rename: New names for columns by the old ones, for the tables that have the old.
+            family: The hash family, for Count-Min tables that were made with one of the caller's own.
+            allow_repeats: Whether tables whose sketches add up may have been made from the same data.
         """
-        stored = StoredTables(patterns, family=family)
-        return cls(stored.contents, stored.parts)
+        stored = StoredTables(patterns, rename=rename, family=family, allow_repeats=allow_repeats)
+        return cls(stored.contents, stored)
 
     @classmethod
-    def merge(cls, tables: Iterable[SketchTable]) -> SketchTable:
-        """One table of all that went into these, which must have the same spec, columns and periods."""
+    def merge(cls, tables: Iterable[SketchTable], *, allow_repeats: bool = False) -> SketchTable:
+        """One table of all that went into these, which must have the same spec, columns and periods.
+
+        If their sketches add up, tables that were made from the same data are refused unless `allow_repeats`.
+        """
         tables = list(tables)
         if not all(isinstance(table, SketchTable) for table in tables):
             raise TypeError("merge takes a collection of SketchTables. Put a single one in a list.")
@@ -106,7 +124,8 @@ class SketchTable:
             raise SketchError("There are no tables to merge, so their spec is unknown. Give at least one.")
         for table in tables:
             table.contents.require_plain("merged with another table")
-        contents = common_contents([(f"table {i + 1}", table.contents) for i, table in enumerate(tables)])
+        named = [(f"table {i + 1}", table.contents) for i, table in enumerate(tables)]
+        contents = common_contents(named, allow_repeats)
         for i, table in enumerate(tables):
             if not same_names(table.key, contents.key) or table.contents.period != contents.period:
                 raise IncompatibleSketches(
@@ -173,11 +192,39 @@ class SketchTable:
         """The stored columns: the keys, `period` if there is one, and the bytes of each `sketch`."""
         return pa.concat_tables(self.rows().stored(self.key, _CHUNK_BYTES))
 
-    def write(self, path: Pattern, *, shards: int = 1) -> None:
-        """Store the table as a Parquet file, or with several shards as a folder. It appears whole or not at all."""
+    def write(self, path: Pattern, *, shards: int = 1, overwrite: bool = False) -> None:
+        """Store the table as a Parquet file, or with several shards as a folder. It appears whole or not at all.
+
+        It replaces only a sketch table, and unless `overwrite` only one of which it keeps every period.
+        """
         self.contents.require_plain("stored")
-        target = Target.at(*resolved(path, shards))
+        target = Target.at(*resolved(path, shards), overwrite)
         write_table(target, self.contents, self.rows())
+
+    def where(
+        self, condition: str | None = None, *, since: Time | None = None, until: Time | None = None
+    ) -> SketchTable:
+        """The rows whose keys meet a SQL condition, in the periods from `since` up to but not including `until`.
+
+        The bounds are dates, datetimes or ISO 8601 text, by default in the table's zone. One that lies inside a period
+        is refused. Straight after `read`, the files and rows that are excluded are not decoded.
+        """
+        selection = Selection.asked_for(condition, since, until, self.timezone or "UTC")
+        selection.require_bounds(self.contents.period)
+        selection.places_in(self.key)
+        contents = dataclasses.replace(self.contents, origin=selection.origin_of(self.contents))
+        if isinstance(self._source, StoredTables):
+            return SketchTable(contents, self._source.where(selection), self._coverage)
+        if isinstance(self._source, SketchRows):
+            return SketchTable(contents, selection.rows_of(self._source, self.key), self._coverage)
+        return SketchTable(contents, lambda: (selection.rows_of(x, self.key) for x in self.parts()), self._coverage)
+
+    def made_from(self, files: Sequence[File] = (), condition: Condition | None = None) -> SketchTable:
+        """For the library: the table, recorded as a new run over the rows of these files that meet the condition."""
+        rows = self.rows()
+        return SketchTable(
+            self.contents.made_from(Origin.of_files(files, condition), rows.starts), rows, self._coverage
+        )
 
     def rollup(
         self, *, key: str | Sequence[str] | None = None, every: str | None = None, timezone: str | None = None

@@ -1,24 +1,38 @@
 """Writing the files of a sketch table."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from beam_sketches.errors import InputError, reason_of
 from beam_sketches.files import storage
+from beam_sketches.jit.kernels import Ints
 from beam_sketches.jit.threads import Threads
 from beam_sketches.readers.parquet_format import METADATA_KEY, SKETCH
 from beam_sketches.tables import format as table_format
+from beam_sketches.tables import time_ranges
 from beam_sketches.tables.contents import Contents
+from beam_sketches.tables.losses import Holdings
+from beam_sketches.tables.origin import Origin
 from beam_sketches.tables.rows import SketchRows
-from beam_sketches.tables.target import Target
+from beam_sketches.tables.target import Target, delete_any
 
 ROW_GROUP_BYTES = 8 << 20
 
 
+def prepared(target: Target, contents: Contents, starts: Ints | None) -> tuple[Target, Contents]:
+    """The target and the contents for a table whose rows have these periods. Raises if stored ones would be lost."""
+    if not contents.origin.sources:
+        contents = dataclasses.replace(contents, origin=Origin.of_files())
+    times = time_ranges.of_periods(contents.period, starts) if contents.period and starts is not None else ()
+    contents = contents.made_from(contents.origin, starts)
+    return target.holding(Holdings(contents.period, times, contents.origin)), contents
+
+
 def write_table(target: Target, contents: Contents, rows: SketchRows) -> None:
     """Write all the shards from this process, and put them in place."""
+    target, contents = prepared(target, contents, rows.starts)
     schema, written = next(rows[:0].stored(contents.key, 1)).schema, []
 
     def write(number: int) -> None:
@@ -31,7 +45,7 @@ def write_table(target: Target, contents: Contents, rows: SketchRows) -> None:
         Threads(min(pa.cpu_count(), target.shards)).map(write, range(target.shards))
         target.commit(sorted(written))
     finally:
-        storage.delete([hidden for _, hidden in written if storage.exists(hidden)])
+        delete_any(hidden for _, hidden in written)
 
 
 def write_shard(target: Target, number: int, contents: Contents, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
@@ -40,6 +54,7 @@ def write_shard(target: Target, number: int, contents: Contents, schema: pa.Sche
     hidden, plain = target.hidden_path(number), [name for name in schema.names if name != SKETCH]
     try:
         with (
+            target.writing(),
             storage.create(hidden) as file,
             pq.ParquetWriter(
                 file, schema, use_dictionary=plain, write_statistics=plain, write_page_checksum=True
@@ -47,11 +62,10 @@ def write_shard(target: Target, number: int, contents: Contents, schema: pa.Sche
         ):
             for group in _row_groups(table.cast(schema) for table in tables if len(table)):
                 writer.write_table(group)
-    except BaseException as error:
-        if storage.exists(hidden):
-            storage.delete([hidden])
-        if isinstance(error, OSError):
-            raise InputError(f"Cannot write {target.path!r}: {reason_of(error)}. Choose another path.") from error
+            if number == 0:  # Arrow would store the metadata of a schema twice.
+                writer.add_key_value_metadata({table_format.ORIGIN_KEY: table_format.encode_origin(contents.origin)})
+    except BaseException:
+        delete_any([hidden])
         raise
     return hidden
 
