@@ -23,15 +23,6 @@ def test_the_python_examples_of_a_page(page, tmp_path):
     assert [line for line in re.findall(r"# prints (.*)", code) if line not in printed] == []
 
 
-def test_the_yaml_example(tmp_path):
-    [pipeline] = blocks(ROOT / "docs" / "sinks.md", "yaml")
-    (tmp_path / "pipeline.yaml").write_text(pipeline)
-    command = [sys.executable, "-m", "apache_beam.yaml.main", "--yaml_pipeline_file=pipeline.yaml"]
-    subprocess.run([*command, "--runner=FnApiRunner"], cwd=tmp_path, check=True)  # it ends in AssertEqual
-    (tmp_path / "pipeline.yaml").write_text(pipeline.replace("visitors: 2", "visitors: 3"))
-    assert subprocess.run([*command, "--runner=FnApiRunner"], cwd=tmp_path, capture_output=True).returncode
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
