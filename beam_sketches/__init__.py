@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from beam_sketches.items.columns import Columns
     from beam_sketches.kmv.sketch import KmvSketch
     from beam_sketches.kmv.spec import Kmv
+    from beam_sketches.kmv_sum.sketch import KmvSumSketch
+    from beam_sketches.kmv_sum.spec import KmvSum
     from beam_sketches.tables.table import SketchTable
     from beam_sketches.top_items.sketch import TopItemsSketch
     from beam_sketches.top_items.spec import TopItems
@@ -35,6 +37,8 @@ __all__ = [
     "IncompatibleSketches",
     "Kmv",
     "KmvSketch",
+    "KmvSum",
+    "KmvSumSketch",
     "SketchError",
     "SketchTable",
     "TopItems",
@@ -49,6 +53,8 @@ _MODULES = {
     "CountMinSketch": "count_min.sketch",
     "Kmv": "kmv.spec",
     "KmvSketch": "kmv.sketch",
+    "KmvSum": "kmv_sum.spec",
+    "KmvSumSketch": "kmv_sum.sketch",
     "SketchTable": "tables.table",
     "TopItems": "top_items.spec",
     "TopItemsSketch": "top_items.sketch",

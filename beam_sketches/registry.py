@@ -18,12 +18,14 @@ class SketchType(NamedTuple):
         number: Stands for it in pickles and shuffles. Numbers from 128 to 255 are for types outside this package.
         magic: The first bytes of each of its stored sketches.
         algorithm: Where its `Algorithm` class is, as "module:Class".
+        datasketches_family: The third byte of the sketches of DataSketches that it also reads.
     """
 
     name: str
     number: int
     magic: bytes
     algorithm: str
+    datasketches_family: int | None = None
 
 
 # Theta bytes have no magic, so bytes that no other type claims are read as those.
@@ -32,10 +34,12 @@ _BUILT_IN = (
     _THETA,
     SketchType("count_min", 1, b"BSCM", "beam_sketches.count_min.algorithm:CountMinAlgorithm"),
     SketchType("top_items", 2, b"BSTI", "beam_sketches.top_items.algorithm:TopItemsAlgorithm"),
+    SketchType("kmv_sum", 3, b"BSKS", "beam_sketches.kmv_sum.algorithm:KmvSumAlgorithm", datasketches_family=9),
 )
 _BY_NAME: dict[str, SketchType] = {}
 _BY_NUMBER: dict[int, SketchType] = {}
 _BY_MAGIC: dict[bytes, SketchType] = {}
+_BY_FAMILY: dict[bytes, SketchType] = {}
 _resolve = functools.cache(pkgutil.resolve_name)
 
 
@@ -47,6 +51,8 @@ def register(new: SketchType) -> None:
         if known not in (None, new):
             raise SketchError(f"{new} has the name, number or magic of {known}. Give it its own.")
     _BY_NAME[new.name] = _BY_NUMBER[new.number] = _BY_MAGIC[new.magic] = new
+    if new.datasketches_family is not None:
+        _BY_FAMILY[bytes([new.datasketches_family])] = new
 
 
 def number_of(name: str) -> int:
@@ -65,7 +71,7 @@ def algorithm_of(data: bytes) -> Any:
     """The algorithm that reads these stored bytes."""
     if len(data) < 4 and any(magic.startswith(data) for magic in _BY_MAGIC):
         raise CorruptSketch(f"truncated sketch: only {len(data)} bytes")
-    return _resolve(_BY_MAGIC.get(data[:4], _THETA).algorithm)
+    return _resolve((_BY_MAGIC.get(data[:4]) or _BY_FAMILY.get(data[2:3], _THETA)).algorithm)
 
 
 def _algorithm(found: SketchType | None, wanted: object) -> Any:

@@ -35,6 +35,7 @@ class Algorithm(abc.ABC, Generic[S]):
         item_seed: The seed with which items are hashed.
         exact_limit: The number of distinct items up to which `exact` can make the sketch; -1 if it never can.
         merged_at_a_time: How many sketches `State.merge_all` would like to get.
+        distinct_spec: If the sketches offer a `KmvColumn`, the `Kmv` spec that would have built it.
         family: The caller's own hash family, if there is one. It is their code, so it may raise at any batch.
     """
 
@@ -50,6 +51,7 @@ class Algorithm(abc.ABC, Generic[S]):
     item_seed = 9001
     exact_limit = -1
     merged_at_a_time = 1
+    distinct_spec: Any = None
     family: Any = None
 
     def __init__(self, spec: Any) -> None:

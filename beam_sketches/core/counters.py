@@ -66,7 +66,8 @@ def counter_at(address: Word, cell_size: Word, place: Word) -> int:
 
 @inline
 def _cell_size(largest: int) -> int:
-    return 1 if largest < 2**8 else 2 if largest < 2**16 else 4 if largest < 2**32 else 8
+    """Only a cell of 8 bytes has a sign."""
+    return 8 if largest < 0 else 1 if largest < 2**8 else 2 if largest < 2**16 else 4 if largest < 2**32 else 8
 
 
 @inline

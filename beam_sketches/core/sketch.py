@@ -71,7 +71,7 @@ S = TypeVar("S", bound=Sketch)
 
 
 def from_bytes(data: bytes | bytearray | memoryview, family: Any = None) -> Sketch:
-    """Read any sketch of ours, or a compact Theta sketch of DataSketches. Nothing in the bytes is run.
+    """Read any sketch of ours, or a compact Theta or Tuple sketch of DataSketches. Nothing in the bytes is run.
 
     `family` is needed for a Count-Min table that was made with a caller's own hash family.
 

@@ -67,7 +67,10 @@ class GroupStates(abc.ABC):
         """About how much memory this holds."""
 
     def highest_wanted(self) -> Words | None:
-        """For each group, a hash above which no row can change it. None if every row may."""
+        """For each group, a hash above which no row can change more than its totals. None if every row may.
+
+        If the algorithm takes weights, the rows above it arrive added up, as a few rows with `HIGHEST_HASH`.
+        """
         return None
 
     def unresolved(self) -> Words:

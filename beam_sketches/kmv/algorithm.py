@@ -33,7 +33,7 @@ class KmvAlgorithm(Algorithm[KmvSketch]):
 
     def __init__(self, spec: Kmv) -> None:
         super().__init__(spec)
-        self.item_seed, self.exact_limit = spec.seed, spec.k
+        self.item_seed, self.exact_limit, self.distinct_spec = spec.seed, spec.k, spec
         self.merged_at_a_time = max(1, min(128, 2**19 // spec.k))
         self._seed_hash = hashing.seed_hash(spec.seed, spec.pairwise)
 

@@ -65,7 +65,7 @@ class KmvColumn(NamedTuple):
 
 
 # In the class's body, mypy would take this for a third field.
-KmvColumn.answered_by = "Kmv"  # type: ignore[attr-defined]
+KmvColumn.answered_by = "Kmv or KmvSum"  # type: ignore[attr-defined]
 
 
 @kernel

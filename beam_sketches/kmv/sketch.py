@@ -72,6 +72,11 @@ class KmvSketch(Sketch):
         return self._theta
 
     @property
+    def seed_hash(self) -> int:
+        """The 16 bits that stand for the seed in stored bytes."""
+        return self._seed_hash
+
+    @property
     def is_exact(self) -> bool:
         return self._theta == MAX_THETA
 

@@ -33,7 +33,6 @@ _OTHER_FAMILIES = {
     2: "an updatable Theta sketch: store its compact() form",
     4: "a Theta union: store its result",
     7: "an HLL sketch, which cannot become a KMV sketch",
-    9: "a tuple sketch",
     10: "a frequent-items sketch",
     15: "a KLL sketch",
     16: "a CPC sketch, which cannot become a KMV sketch",

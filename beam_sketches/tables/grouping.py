@@ -22,6 +22,7 @@ from beam_sketches.periods.period import Period
 from beam_sketches.periods.times import times_of
 from beam_sketches.readers.parquet_format import PERIOD
 from beam_sketches.tables import partitions
+from beam_sketches.tables.dropped import DroppedWeights
 from beam_sketches.tables.group_kinds import GroupKinds
 from beam_sketches.tables.keys import GroupNumbers
 from beam_sketches.tables.partitions import Run, Runs
@@ -75,6 +76,7 @@ class Grouping:
         self._bits = 0
         self._states: list[GroupStates] = []  # one for each partition, from the first sort on
         self._highest: Words | None = None
+        self._dropped = DroppedWeights()
         self._runs: list[Run] = []
         self._sketches: list[tuple[Codes, Spans]] = []
         self._waiting_bytes = self._held_bytes = self._value_bytes = 0
@@ -166,6 +168,8 @@ class Grouping:
         if self._algorithm.keeps_values:
             self._values.add(hashed[1], functools.partial(_copy_of, items, batch))
         if self._highest is not None:
+            if self._algorithm.takes_weights:
+                self._dropped.add(*hashed, self._highest)
             hashed = partitions.wanted(*hashed, self._highest)
         return Run.of(*hashed, self._bits), len(batch.hashes), batch.missing
 
@@ -201,6 +205,7 @@ class Grouping:
         """Put all that waits into the states of the partitions."""
         step, count = 1 << self._bits, len(self)
         self._states = self._states or [self._algorithm.group_states(self._values) for _ in range(step)]
+        self._runs += [Run.of(*rows, self._bits) for rows in self._dropped.take_rows()]
         runs = Runs(self._runs) if self._runs else None
         groups = np.concatenate([np.empty(0, np.uint32), *(groups for groups, _ in self._sketches)])
         sketches = Spans.concat([sketches for _, sketches in self._sketches])

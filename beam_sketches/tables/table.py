@@ -341,6 +341,10 @@ class SketchTable:
         """For each key, the `n` items that rose or fell most since the period before, with ranges that are certain."""
         return questions.changes(self, checks.whole_number("n", n, 0, sys.maxsize))
 
+    def histogram(self, edges: Iterable[float], confidence: float = 0.95) -> pa.Table:
+        """For each row and edge, its distinct items whose sum is `at_least` the edge and `below` the next, if any."""
+        return questions.histogram(self, edges, checks.fraction("confidence", confidence))
+
     def subtotals(self, question: Callable[[SketchTable], pa.Table] = estimates) -> pa.Table:
         """The question's answer for the whole key and for each shorter prefix. `level` counts the columns in use."""
         table, answers = self, [question(self)]

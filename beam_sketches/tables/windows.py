@@ -73,7 +73,7 @@ def first_seen(contents: Contents, load: Callable[[], SketchRows]) -> tuple[Cont
     view = contents.spec.algorithm.view(KmvColumn, "which items are new")
     period_for(contents, "which items are new")
     contents.require_separate_periods("searched for new items")
-    spec = contents.spec
+    spec = contents.spec.algorithm.distinct_spec
 
     def new_items(rows: SketchRows, bounds: Ints, some: slice) -> SketchRows:
         rows = rows[some]

@@ -12,13 +12,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_sketches import CountMin, IncompatibleSketches, Kmv, SketchError, TopItems, from_bytes
+from beam_sketches import CountMin, IncompatibleSketches, Kmv, KmvSum, SketchError, TopItems, from_bytes
 
 # Small, so that short streams pass from the exact form to the approximate one.
 ORDER_FREE = [
     Kmv(k=8),
     Kmv(k=8, seed=3, pairwise=True),
     Kmv(),
+    KmvSum(k=8),
+    KmvSum(k=8, seed=3, decimals=2),
+    CountMin(width=16, depth=3, decimals=1),
     CountMin(width=16, depth=3),
     CountMin(width=2, depth=1),
     CountMin(),
@@ -58,7 +61,7 @@ def test_any_split_order_and_merge_tree_gives_the_same_bytes(spec, items, choose
     assert (merged.to_bytes(), merged.kinds, hash(merged)) == (expected.to_bytes(), expected.kinds, hash(expected))
 
 
-@pytest.mark.parametrize("spec", [Kmv(), Kmv(k=100_000), CountMin()], ids=repr)
+@pytest.mark.parametrize("spec", [Kmv(), Kmv(k=100_000), KmvSum(), CountMin()], ids=repr)
 @pytest.mark.parametrize("distinct", [4096, 4097, 7168, 7169, 300_000])
 def test_large_streams_merge_to_the_same_bytes_too(spec, distinct):
     random = np.random.default_rng(distinct)
@@ -127,7 +130,7 @@ def test_a_call_that_raises_leaves_the_accumulator_as_it_was(spec, held):
     assert accumulator.result() == spec.build([*range(held), -1, *range(100_000, 100_100)])
 
 
-@pytest.mark.parametrize("spec", [Kmv(), CountMin(), TopItems()], ids=repr)
+@pytest.mark.parametrize("spec", [Kmv(), KmvSum(), CountMin(), TopItems()], ids=repr)
 def test_three_items_are_small_when_stored_and_when_shuffled(spec):
     accumulator = spec.accumulator()
     for item in ("user-1001", "user-1002", "user-1003"):
@@ -162,7 +165,7 @@ def test_the_bytes_do_not_depend_on_the_process():
     assert outputs == {"".join(spec.build(["a", ("b", 1), 2, "c"]).to_bytes().hex() + "\n" for spec in specs)}
 
 
-@pytest.mark.parametrize("spec", [Kmv(), CountMin(), TopItems()], ids=repr)
+@pytest.mark.parametrize("spec", [Kmv(), KmvSum(), CountMin(), TopItems()], ids=repr)
 def test_an_accumulator_keeps_no_reference_to_its_input(spec):
     before = pa.total_allocated_bytes()
     accumulator = holding(spec, pa.array(range(100_000)).cast(pa.string()))

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beam_sketches import CountMin, Kmv, SketchError, SketchTable, TopItems
+from beam_sketches import CountMin, Kmv, KmvSum, SketchError, SketchTable, TopItems
 from beam_sketches.tables import grouping, memory
 from tests.top_items.guarantee import assert_guarantee
 
@@ -22,7 +22,10 @@ def xor_family(seed, hashes, width):
 ORDER_FREE = [
     Kmv(8),
     Kmv(1, seed=3, pairwise=True),
+    KmvSum(8),
+    KmvSum(1, seed=3, decimals=2),
     CountMin(16, 4),
+    CountMin(16, 4, decimals=1),
     CountMin(2, 1),
     CountMin(32, 2, None, row_seeds=(1, 2), family=xor_family),
 ]
@@ -97,7 +100,7 @@ def test_each_group_has_the_bytes_of_building_it_alone(spec, seed, size, item, i
     assert found(table) == found(pickle.loads(pickle.dumps(table))) == expected(spec, rows, is_weighted)
 
 
-@pytest.mark.parametrize("spec", [Kmv(), CountMin(), TopItems(), TopItems(3, CountMin(64, 2))], ids=repr)
+@pytest.mark.parametrize("spec", [Kmv(), KmvSum(), CountMin(), TopItems(), TopItems(3, CountMin(64, 2))], ids=repr)
 def test_groups_on_both_sides_of_every_default_limit(spec, monkeypatch):
     monkeypatch.setattr(grouping, "FIRST_WAIT", 1 << 18)
     monkeypatch.setattr(grouping, "SLICE_ROWS", 1 << 12)
@@ -129,7 +132,7 @@ def test_merged_tables_hold_all_their_rows(spec, seed, sizes, threads):
         assert everything.to_bytes() == spec.build([item for _, item, _ in rows]).to_bytes()
 
 
-@pytest.mark.parametrize("spec", [Kmv(4), CountMin(), TopItems()], ids=repr)
+@pytest.mark.parametrize("spec", [Kmv(4), KmvSum(4), CountMin(), TopItems()], ids=repr)
 def test_a_group_has_only_the_kinds_of_its_own_composite_items(spec):
     data = pa.table(
         {"key": [1, 1, 2, 3], "a": ["x", None, None, None], "b": [1, 2, 3, None], "c": [0.5, None, 1, None]}

@@ -3,6 +3,7 @@
 from beam_sketches.tables.questions.answers import FIGURES, periods
 from beam_sketches.tables.questions.audiences import audience
 from beam_sketches.tables.questions.counts import changes, count, estimates, largest, top
+from beam_sketches.tables.questions.histogram import histogram
 from beam_sketches.tables.questions.pairs import overlaps, refuse_many_pairs, retention
 from beam_sketches.tables.questions.subtotals import subtotals
 
@@ -12,6 +13,7 @@ __all__ = [
     "changes",
     "count",
     "estimates",
+    "histogram",
     "largest",
     "overlaps",
     "periods",
