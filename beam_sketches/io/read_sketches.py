@@ -1,5 +1,6 @@
 """The transforms that read sketch tables, as they are or rolled up."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -8,15 +9,17 @@ from apache_beam import typehints
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 
-from beam_sketches.core.spec import Spec
 from beam_sketches.count_min.families import Family
 from beam_sketches.files import Pattern
-from beam_sketches.items.values import nanoseconds
-from beam_sketches.periods.period import Period
+from beam_sketches.tables.contents import Contents
+from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.stored import StoredTables
-from beam_sketches.tables.table import SketchTable
-from beam_sketches.transforms import MergeSketches, ship_to_workers
+from beam_sketches.tables.values import python_values
+from beam_sketches.transforms import coders, ship_to_workers
 from beam_sketches.transforms.calendar import windows_of
+from beam_sketches.transforms.pairs import ToPairs
+from beam_sketches.transforms.sharding import MergeRows
+from beam_sketches.transforms.sketch_tables import MergeByShard, premerged
 
 
 class ReadSketches(beam.PTransform):
@@ -46,19 +49,17 @@ class ReadSketches(beam.PTransform):
         super().__init__()
         self._stored = StoredTables(patterns, key=key, family=family, path_column=path_column, **self._roll_up)
         self.contents = self._stored.contents
+        coders.register_for(self.contents.spec)
         self.key_types = self._stored.key_types
         self._is_plain = isinstance(key, str) or (key is None and len(self.contents.key) == 1)
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
-        ship_to_workers(begin.pipeline)
-        pairs = typehints.KV[Any, self.contents.spec.algorithm.sketch_type]
-        return (
-            begin
-            | beam.Impulse()
-            | "List" >> beam.FlatMap(_row_groups, self._stored)
-            | "Spread" >> beam.Reshuffle()
-            | "Read" >> beam.FlatMap(_read_group, self._stored, self._is_plain).with_output_types(pairs)
-        )
+        pairs = beam.FlatMap(_stamped_pairs, self.contents, self._is_plain).with_output_types(self._pair_type)
+        return _stored_rows(begin, self._stored) | "Pairs" >> pairs
+
+    @property
+    def _pair_type(self) -> Any:
+        return typehints.KV[Any, self.contents.spec.algorithm.sketch_type]
 
     def display_data(self) -> dict[str, Any]:
         files = self._stored.files
@@ -86,24 +87,54 @@ class RollUpSketches(ReadSketches):
         super().__init__(patterns, **options)
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
-        period = self.contents.period
-        return merge_in_periods(super().expand(begin), self.contents.spec, period)
+        contents = self.contents
+        windows = windows_of(contents.period) if contents.period else GlobalWindows()
+        rows = premerged(_stored_rows(begin, self._stored), contents)
+        merged = rows | "Shuffle" >> MergeRows(contents, whole_keys=False)
+        to_pairs = ToPairs(contents.spec, functools.partial(_keys_of, self._is_plain), windows)
+        return to_pairs.after(merged, beam.WindowInto(windows).windowing, self._pair_type)
 
 
-def merge_in_periods(pairs: Any, spec: Spec[Any], period: Period | None) -> Any:
-    """`MergeSketches.PerKey` in each period, or over all if there is none."""
-    if period:
-        pairs |= "Window" >> beam.WindowInto(windows_of(period))
-    return pairs | "Merge" >> MergeSketches.PerKey(spec)
+class ReadSketchTables(beam.PTransform):
+    """For the library: stored tables, as they were opened -> `SketchTable`s as `BuildSketchTables` gives them."""
+
+    def __init__(self, stored: StoredTables) -> None:
+        super().__init__()
+        self._stored = stored
+        self.contents = stored.contents
+
+    def expand(self, begin: beam.pvalue.PBegin) -> Any:
+        return _stored_rows(begin, self._stored) | "Merge" >> MergeByShard(self.contents)
+
+
+def _stored_rows(begin: beam.pvalue.PBegin, stored: StoredTables) -> Any:
+    """The `SketchRows` of each row group."""
+    ship_to_workers(begin.pipeline)
+    return (
+        begin
+        | beam.Impulse()
+        | "List" >> beam.FlatMap(_row_groups, stored)
+        | "Spread" >> beam.Reshuffle()
+        | "Read" >> beam.Map(_read_group, stored).with_output_types(SketchRows)
+    )
 
 
 def _row_groups(_: bytes, stored: StoredTables) -> list[tuple[int, int]]:
     return stored.row_groups()
 
 
-def _read_group(place: Any, stored: StoredTables, is_plain: bool) -> Iterator[Any]:
-    for key, start, sketch in SketchTable(stored.contents, stored.read(*place)):
-        pair = key[0] if is_plain else key, sketch
-        yield (
-            pair if start is None else GlobalWindows.windowed_value(pair, Timestamp(micros=nanoseconds(start) // 1000))
-        )
+def _read_group(place: Any, stored: StoredTables) -> SketchRows:
+    return stored.read(*place)
+
+
+def _keys_of(is_plain: bool, rows: SketchRows) -> Iterable[Any]:
+    columns = list(map(python_values, rows.keys))
+    return columns[0] if is_plain else zip(*columns, strict=True) if columns else [()] * len(rows)
+
+
+def _stamped_pairs(rows: SketchRows, contents: Contents, is_plain: bool) -> Iterator[Any]:
+    pairs = zip(_keys_of(is_plain, rows), contents.spec.algorithm.sketches(rows.sketches, rows.kinds), strict=True)
+    if rows.starts is None:
+        yield from pairs
+    else:
+        yield from map(GlobalWindows.windowed_value, pairs, (Timestamp(micros=start) for start in rows.starts.tolist()))

@@ -1,38 +1,37 @@
-"""The transform that writes a sketch table."""
+"""The transform that writes a sketch table.
 
-import os
-import random
-from collections.abc import Iterator, Sequence
-from typing import Any
+Workers write their rows to hidden files, the pieces. Only the names of these are shuffled, to the worker that joins
+them into one file of the table, because Flink would hold all the rows of a file in one record.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
-from apache_beam.transforms.window import GlobalWindows
+import pyarrow as pa
 
-from beam_sketches.core import checks
 from beam_sketches.core.spec import Spec
 from beam_sketches.errors import SketchError
-from beam_sketches.files import Pattern, is_local
-from beam_sketches.io import table_rows
-from beam_sketches.io.table_rows import Row, Summary
-from beam_sketches.readers.parquet_format import PERIOD, SKETCH
-from beam_sketches.tables.contents import Contents
-from beam_sketches.tables.target import Target
-from beam_sketches.tables.writing import write_shard
+from beam_sketches.files import Pattern, storage
+from beam_sketches.io import chunks
+from beam_sketches.io.chunks import Summary
+from beam_sketches.tables.contents import Contents, key_names, names_of
+from beam_sketches.tables.table import SketchTable
+from beam_sketches.tables.target import Target, delete_any, resolved
+from beam_sketches.tables.writing import ROW_GROUP_BYTES, hidden_file, prepared, write_shard
 from beam_sketches.transforms import ship_to_workers, windowing
 from beam_sketches.transforms.calendar import period_of
 from beam_sketches.transforms.fields import names_in
 from beam_sketches.transforms.sketching import Sketching
-from beam_sketches.transforms.to_rows import key_fields
-
-CHUNK_BYTES = 4 << 20
-ROW_GROUP_BYTES = 32 << 20
 
 
 class WriteSketches(beam.PTransform):
-    """Sketches, or with `key` `(key, sketch)` pairs -> a sketch table. The output is its path, once it is there.
+    """Sketches, `(key, sketch)` pairs or `SketchTable`s -> a stored table. The output is its path, once it is there.
 
-    The table appears whole or not at all, and replaces only a sketch table. A row's period is its window.
+    The table appears whole or not at all, and replaces only a sketch table. A sketch's period is its window.
+    `SketchTable`s bring their own spec, columns and periods, so they need only `path` and `shards`.
 
     Args:
         path: A Parquet file; with several shards, a folder.
@@ -41,6 +40,7 @@ class WriteSketches(beam.PTransform):
         spec: By default that of the sketches.
         item: The columns that were counted, and `weight`, what by. Tables that differ in these are never merged.
             By default those that the transform upstream names.
+        overwrite: Whether to replace a table even if stored periods are lost by that.
     """
 
     def __init__(
@@ -52,17 +52,13 @@ class WriteSketches(beam.PTransform):
         spec: Spec[Any] | None = None,
         item: str | Sequence[str] = (),
         weight: str | None = None,
+        overwrite: bool = False,
     ) -> None:
         super().__init__()
-        self._path = os.fspath(path)
-        if is_local(self._path):
-            self._path = os.path.realpath(os.path.expanduser(path)) + "/" * self._path.endswith("/")
-        self._key, self._item = (((names,) if isinstance(names, str) else tuple(names)) for names in (key, item))
-        self._shards = checks.whole_number("shards", shards, 1, 99_999)
-        self._spec, self._weight = spec, weight
-        if len({name.casefold() for name in (*self._key, PERIOD, SKETCH)}) < len(self._key) + 2:
-            raise SketchError(f"The key columns {self._key} must differ from each other, {PERIOD!r} and {SKETCH!r}.")
-        if is_local(self._path):  # Only workers need access to any other.
+        self._path, self._shards = resolved(path, shards)
+        self._overwrite = overwrite
+        self._given = {"spec": spec, "key": key_names(key), "item": names_of("item", item), "weight": weight}
+        if storage.is_local(self._path):  # Only workers need access to any other.
             Target.at(self._path, self._shards)
 
     def expand(self, sketches: Any) -> Any:
@@ -70,33 +66,51 @@ class WriteSketches(beam.PTransform):
         if not sketches.is_bounded:
             raise SketchError("A sketch table is written once, but this input never ends. Send ToRows to a sink.")
         windowing.require_no_repeats(sketches, "WriteSketches")
-        period = period_of(sketches.windowing.windowfn)
-        spec, item, weight = self._spec, self._item, self._weight
-        if maker := _maker(sketches):
-            spec = spec or maker.spec
-            if not item:
-                item, weight = names_in(maker.fields.item), weight or next(iter(names_in(maker.fields.weight)), None)
-        chunks = (
-            sketches
-            | "ToRows" >> beam.ParDo(_ToRow(self._key, self._spec, period is not None))
-            | "LeaveWindows" >> beam.WindowInto(GlobalWindows())
-            | "Batch" >> beam.BatchElements(CHUNK_BYTES, CHUNK_BYTES, element_size_fn=_size)
-            | "ToArrow" >> beam.Map(_chunk, self._key, period is not None)
-        )
-        summaries = beam.pvalue.AsIter(chunks | "Summaries" >> beam.Values())
-        described = {"key": self._key, "item": item, "weight": weight, "period": period}
-        once = sketches.pipeline | beam.Impulse()
-        plan = once | "Plan" >> beam.Map(_plan, summaries, self._path, self._shards, spec, described)
+        described = self._described(sketches)
+        tables = chunks.ToChunks(self._given, described).after(sketches)
+        summaries = tables | "Summarize" >> beam.Map(Summary.of) | "Summaries" >> beam.CombineGlobally(Summary.common)
+        plan = summaries | "Plan" >> beam.Map(_plan, self._path, self._shards, self._overwrite, described)
+        planned = beam.pvalue.AsSingleton(plan)
+        pieces = beam.pvalue.AsList(tables | "WritePieces" >> beam.FlatMap(_write_piece, planned))
         written = (
-            (chunks | "Deal" >> beam.FlatMap(_deal, self._shards), once | "Shards" >> beam.FlatMap(_all, self._shards))
-            | beam.Flatten()
-            | beam.GroupByKey()
-            | "Write" >> beam.Map(_write, beam.pvalue.AsSingleton(plan))
+            plan
+            | "Deal" >> beam.FlatMap(_deal, pieces)
+            | "Spread" >> beam.Reshuffle()
+            | "Write" >> beam.Map(_write_shard, planned)
         )
-        return plan | "Commit" >> beam.Map(_commit, beam.pvalue.AsList(written))
+        return plan | "Commit" >> beam.Map(_commit, beam.pvalue.AsList(written), pieces)
 
     def display_data(self) -> dict[str, Any]:
         return {"path": self._path, "shards": self._shards}
+
+    def _described(self, sketches: Any) -> dict[str, Any]:
+        """The arguments of `Contents` for single sketches. The spec is None if only the sketches can tell it."""
+        described: dict[str, Any] = self._given | {"period": period_of(sketches.windowing.windowfn)}
+        if maker := _maker(sketches):
+            fields = maker.fields
+            described["spec"] = described["spec"] or maker.spec
+            if not described["item"]:
+                described["item"] = names_in(fields.item)
+                described["weight"] = described["weight"] or next(iter(names_in(fields.weight)), None)
+            if described["period"] and isinstance(fields.time, str):
+                described["time"] = fields.time
+        return described
+
+
+class _Plan(NamedTuple):
+    """What every file of the table states alike. It is known only once all the rows are."""
+
+    target: Target
+    contents: Contents
+    schema: pa.Schema
+
+
+class _Piece(NamedTuple):
+    """Some rows of a hidden file."""
+
+    path: str
+    start: int
+    stop: int
 
 
 def _maker(sketches: Any) -> Sketching | None:
@@ -106,63 +120,57 @@ def _maker(sketches: Any) -> Sketching | None:
     return makers.popitem()[1] if len(makers) == 1 else None
 
 
-class _ToRow(beam.DoFn):
-    def __init__(self, names: Sequence[str], spec: Spec[Any] | None, has_period: bool) -> None:
-        super().__init__()
-        self._names, self._spec, self._has_period = names, spec, has_period
-
-    def process(self, element: Any, window: Any = beam.DoFn.WindowParam) -> Any:
-        if not self._names and type(element) is tuple and element[:1] == ((),):  # As `ReadSketches` gives no key.
-            element = element[1]
-        key, sketch = key_fields(self._names, element)
-        spec = self._spec or sketch.spec
-        if spec is None:
-            raise SketchError("A KMV sketch from bytes or set operations has no spec. Pass spec= to WriteSketches.")
-        start = window.start.micros if self._has_period else None
-        return [
-            Row(
-                tuple(key.values()), start, spec.algorithm.accept(sketch).to_bytes(), Contents(spec), sketch.kind_labels
-            )
-        ]
-
-
-def _size(row: Any) -> Any:
-    return len(row.data) + 200
-
-
-def _chunk(rows: Any, names: Sequence[str], has_period: bool) -> Any:
-    table = table_rows.to_arrow(rows, names, has_period)
-    return table, table_rows.summarize(rows, table.schema)
-
-
-def _deal(chunk: Any, shards: int) -> Iterator[tuple[int, Any]]:
-    table, first = chunk[0], random.SystemRandom().randrange(shards)
-    for i in range(min(shards, len(table))):
-        yield (first + i) % shards, table.take(np.arange(i, len(table), shards))
-
-
-def _all(_: bytes, shards: int) -> Iterator[tuple[int, Any]]:
-    """So that a shard without rows is written too."""
-    return ((number, None) for number in range(shards))
-
-
-def _plan(_: bytes, summaries: Any, path: str, shards: int, spec: Any, described: dict[str, Any]) -> Any:
-    found = list(summaries)
-    if not found:
-        if spec is None:
+def _plan(summary: Summary, path: str, shards: int, overwrite: bool, described: dict[str, Any]) -> _Plan:
+    if not summary.contents:
+        if described["spec"] is None:
             raise SketchError("There are no sketches to write, so their spec is unknown. Pass spec= to WriteSketches.")
-        no_rows = table_rows.to_arrow([], described["key"], described["period"] is not None)
-        found = [Summary(Contents(spec), frozenset(), no_rows.schema)]
-    summary = table_rows.common(found)
-    return Target.at(path, shards), Contents(summary.spec.spec, kinds=summary.kinds, **described), summary.schema
+        summary = Summary.of(chunks.empty_table(Contents(**described)))
+    contents, schema = summary.resolved()
+    starts = np.array(sorted(summary.starts), np.int64)
+    return _Plan(*prepared(Target.at(path, shards, overwrite), contents, starts), schema)
 
 
-def _write(shard: Any, plan: Any) -> Any:
-    (number, tables), (target, described, schema) = shard, plan
-    return number, write_shard(target, number, described, schema, (table for table in tables if table is not None))
+def _write_piece(table: SketchTable, plan: _Plan) -> Iterator[_Piece]:
+    if rows := table.rows():
+        keys = list(map(chunks.in_type, rows.keys, plan.schema.types, plan.contents.key))
+        stored = list(dataclasses.replace(rows, keys=keys).stored(plan.contents.key, ROW_GROUP_BYTES))
+        with hidden_file(plan.target, 0) as (path, file), pa.ipc.new_stream(file, stored[0].schema) as writer:
+            for part in stored:
+                writer.write_table(part)
+        yield _Piece(path, 0, len(rows))
 
 
-def _commit(plan: Any, written: Any) -> str:
-    target: Target = plan[0]
-    target.commit(written)
-    return target.path
+def _deal(plan: _Plan, pieces: Sequence[_Piece]) -> Iterator[tuple[int, list[_Piece]]]:
+    """The same number of rows for each shard. One that gets none is written too."""
+    waiting, shards = list(reversed(pieces)), plan.target.shards
+    total = sum(piece.stop for piece in waiting)
+    for number in range(shards):
+        own, wanted = [], total * (number + 1) // shards - total * number // shards
+        while wanted:
+            piece = waiting.pop()
+            if piece.stop - piece.start > wanted:
+                waiting.append(piece._replace(start=piece.start + wanted))
+                piece = piece._replace(stop=piece.start + wanted)
+            own.append(piece)
+            wanted -= piece.stop - piece.start
+        yield number, own
+
+
+def _write_shard(shard: Any, plan: _Plan) -> Any:
+    number, pieces = shard
+    return number, write_shard(plan.target, number, plan.contents, plan.schema, map(_read_piece, pieces))
+
+
+def _read_piece(piece: _Piece) -> pa.Table:
+    if not storage.exists(piece.path):
+        raise SketchError(f"A worker wrote {piece.path!r}, but it is not there. Use a path that all workers share.")
+    with storage.open_file(piece.path) as file:
+        return pa.ipc.open_stream(file).read_all()[piece.start : piece.stop]
+
+
+def _commit(plan: _Plan, written: Iterable[tuple[int, str]], pieces: Iterable[_Piece]) -> str:
+    try:
+        plan.target.commit(written)
+    finally:
+        delete_any(piece.path for piece in pieces)
+    return plan.target.path

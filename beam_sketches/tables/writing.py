@@ -1,7 +1,9 @@
 """Writing the files of a sketch table."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -51,23 +53,26 @@ def write_table(target: Target, contents: Contents, rows: SketchRows) -> None:
 def write_shard(target: Target, number: int, contents: Contents, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
     """Write one file under a hidden name, which is returned. The tables come from `SketchRows.stored`."""
     schema = schema.with_metadata({METADATA_KEY: table_format.encode(contents, target.shard(number))})
-    hidden, plain = target.hidden_path(number), [name for name in schema.names if name != SKETCH]
+    plain = [name for name in schema.names if name != SKETCH]
+    options = {"use_dictionary": plain, "write_statistics": plain, "write_page_checksum": True}
+    with hidden_file(target, number) as (hidden, file), pq.ParquetWriter(file, schema, **options) as writer:
+        for group in _row_groups(table.cast(schema) for table in tables if len(table)):
+            writer.write_table(group)
+        if number == 0:  # Arrow would store the metadata of a schema twice.
+            writer.add_key_value_metadata({table_format.ORIGIN_KEY: table_format.encode_origin(contents.origin)})
+    return hidden
+
+
+@contextlib.contextmanager
+def hidden_file(target: Target, number: int) -> Iterator[tuple[str, Any]]:
+    """The name of a new hidden file beside this shard, and the open file. It is deleted if writing fails."""
+    hidden = target.hidden_path(number)
     try:
-        with (
-            target.writing(),
-            storage.create(hidden) as file,
-            pq.ParquetWriter(
-                file, schema, use_dictionary=plain, write_statistics=plain, write_page_checksum=True
-            ) as writer,
-        ):
-            for group in _row_groups(table.cast(schema) for table in tables if len(table)):
-                writer.write_table(group)
-            if number == 0:  # Arrow would store the metadata of a schema twice.
-                writer.add_key_value_metadata({table_format.ORIGIN_KEY: table_format.encode_origin(contents.origin)})
+        with target.writing(), storage.create(hidden) as file:
+            yield hidden, file
     except BaseException:
         delete_any([hidden])
         raise
-    return hidden
 
 
 def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -15,12 +15,14 @@ from beam_sketches.transforms.combine_fns import (
 )
 from beam_sketches.transforms.merge import MergeSketches
 from beam_sketches.transforms.query import QueryFrequencies
+from beam_sketches.transforms.sketch_tables import BuildSketchTables
 from beam_sketches.transforms.sketches import CountDistinct, SketchDistinct, SketchFrequencies, SketchTopItems
 from beam_sketches.transforms.sketching import SketchGlobally, SketchPerKey
 from beam_sketches.transforms.staging import ship_to_workers
 from beam_sketches.transforms.to_rows import ToRows
 
 __all__ = [
+    "BuildSketchTables",
     "CalendarWindows",
     "CountDistinct",
     "CountMinCombineFn",

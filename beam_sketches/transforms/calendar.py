@@ -1,10 +1,12 @@
 """Windows that follow a calendar, and Beam's windows as periods."""
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.core import Windowing
 from apache_beam.transforms.window import (
     FixedWindows,
     GlobalWindows,
@@ -93,3 +95,50 @@ def windows_of(period: Period) -> Any:
     if shape := period.length_and_offset:
         return FixedWindows(Duration(micros=shape[0]), Timestamp(micros=shape[1]))
     return CalendarWindows(period.every, period.timezone)
+
+
+def span_from(window_fn: Any, start: int) -> tuple[int, int]:
+    """The start and the end, in microseconds, of the fixed, sliding or calendar window that starts at this time."""
+    return window_fn.span(start) if type(window_fn) is CalendarWindows else (start, start + window_fn.size.micros)
+
+
+def last_time(span: tuple[int, int]) -> Timestamp:
+    """The last millisecond of a span. Runners keep no finer times, and stamp a window's results with this one."""
+    return Timestamp(micros=max(span[0], span[1] - 1000))
+
+
+class Declared(beam.ParDo):
+    """A step whose `DoFn` puts its outputs into windows itself, which are those of this windowing."""
+
+    def __init__(self, do_fn: Any, windowing: Any) -> None:
+        super().__init__(do_fn)
+        self._declared = portable(windowing)
+
+    def get_windowing(self, _: Any) -> Any:
+        return self._declared
+
+
+def portable(windowing: Any) -> Any:
+    """The same windowing in a form that every runner takes, for elements that have their windows already."""
+    if type(windowing.windowfn) is not CalendarWindows:
+        return windowing
+    return _CalendarWindowing(
+        windowing.windowfn,
+        windowing.triggerfn,
+        windowing.accumulation_mode,
+        windowing.timestamp_combiner,
+        windowing.allowed_lateness,
+    )
+
+
+class _CalendarWindowing(Windowing):
+    """Calendar windows to the steps that follow, and fixed windows to the runner.
+
+    Flink refuses a `WindowFn` that is written in Python. Once windows are assigned, a runner needs to know only that
+    they are intervals that do not merge. A later `WindowInto` makes its own windowing, so it never assigns by this one.
+    """
+
+    def to_runner_api(self, context: Any) -> Any:
+        fixed = copy.copy(self)
+        fixed.windowfn = FixedWindows(86_400)
+        return Windowing.to_runner_api(fixed, context)

@@ -12,25 +12,26 @@ from beam_sketches.count_min.spec import CountMin
 from beam_sketches.items.values import PLAIN
 from beam_sketches.kmv.spec import Kmv
 from beam_sketches.top_items.spec import TopItems
-from beam_sketches.transforms import metrics
-from beam_sketches.transforms.coders import AccumulatorCoder
+from beam_sketches.transforms import coders, metrics
 from beam_sketches.transforms.fields import split_pair
-
-DEFAULT_KMV, DEFAULT_COUNT_MIN, DEFAULT_TOP_ITEMS = Kmv(), CountMin(), TopItems()
 
 
 def as_spec(spec: Any, expected: type[Any]) -> Any:
     """A spec of the expected class. Beam YAML gives one as a mapping of its arguments."""
     if isinstance(spec, Mapping) and expected is not Spec:
-        return expected(**spec)
+        spec = expected(**spec)
     if not isinstance(spec, expected):
-        name = "Kmv, CountMin or TopItems" if expected is Spec else expected.__name__
+        name = "spec such as Kmv" if expected is Spec else expected.__name__
         raise TypeError(f"spec must be a {name}(...), not the {type(spec).__name__} {spec!r}")
+    coders.register_for(spec)
     return spec
 
 
 def describe(spec: Spec[Any]) -> dict[str, Any]:
     return {"spec": DisplayDataItem(repr(spec), label="Sketch spec")}
+
+
+DEFAULT_KMV, DEFAULT_COUNT_MIN, DEFAULT_TOP_ITEMS = (as_spec(spec, Spec) for spec in (Kmv(), CountMin(), TopItems()))
 
 
 class SketchCombineFn(beam.CombineFn):
@@ -43,9 +44,8 @@ class SketchCombineFn(beam.CombineFn):
         super().__init__()
         self.spec = spec
         self.weighted = weighted
-        self.with_input_types(Any).with_output_types(
-            spec.algorithm.sketch_type
-        )  # with no input hint, Beam drops the key's type
+        # Without a hint for the input, Beam would drop the key's type.
+        self.with_input_types(Any).with_output_types(spec.algorithm.sketch_type)
 
     def create_accumulator(self, *_: Any, **__: Any) -> Accumulator[Any]:
         return Accumulator(self.spec.algorithm, metrics.report)
@@ -78,7 +78,7 @@ class SketchCombineFn(beam.CombineFn):
         return accumulator.result()
 
     def get_accumulator_coder(self) -> Any:
-        return AccumulatorCoder()
+        return coders.AccumulatorCoder()
 
     def display_data(self) -> dict[str, Any]:
         return {**describe(self.spec), "weighted": self.weighted}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import pyarrow as pa
+from apache_beam.typehints.schemas import named_fields_from_element_type
 
 from beam_sketches.errors import SketchError
 from beam_sketches.items.columns import Column, Columns, is_array
@@ -16,6 +17,7 @@ Field: TypeAlias = str | tuple[str, ...] | Callable[[Any], Any] | None
 Reader: TypeAlias = Callable[[Any], Any]
 
 TABLES = (pa.Table, pa.RecordBatch)
+_FRAME_ROWS = 1 << 20
 
 
 def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
@@ -27,6 +29,14 @@ def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
         f"expected a pair {shape}, not the {type(element).__name__} {repr(element)[:80]}. "
         "For rows and tables, name the fields with key=, item= and weight="
     )
+
+
+def slices_of_frame(frame: Any) -> list[Any]:
+    """A table or a data frame in at least one part, so that a worker can watch its memory between them."""
+    if len(frame) <= _FRAME_ROWS:
+        return [frame]
+    by_position = getattr(frame, "iloc", frame)
+    return [by_position[start : start + _FRAME_ROWS] for start in range(0, len(frame), _FRAME_ROWS)]
 
 
 def names_in(field: Field) -> tuple[str, ...]:
@@ -110,6 +120,16 @@ class Fields:
 
     def require_in(self, row: Any) -> None:
         self.require_names(_fields_of(row))
+
+    def require_in_schema(self, element_type: Any) -> None:
+        """Where the input has a schema, a wrong name is found before the pipeline runs."""
+        if self.is_paired or not self.names:
+            return
+        try:
+            names = [name for name, _ in named_fields_from_element_type(element_type)]
+        except (TypeError, ValueError):
+            return
+        self.require_names(names)
 
     def require_names(self, present: Iterable[Any]) -> None:
         present = list(present)

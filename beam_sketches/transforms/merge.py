@@ -9,7 +9,6 @@ from apache_beam import typehints
 from beam_sketches.core.accumulator import Accumulator
 from beam_sketches.core.spec import Spec
 from beam_sketches.items import kinds
-from beam_sketches.kmv.spec import Kmv
 from beam_sketches.transforms import keys, shuffle, windowing
 from beam_sketches.transforms.coders import AccumulatorCoder
 from beam_sketches.transforms.combine_fns import as_spec, describe
@@ -80,8 +79,7 @@ class _Merge(beam.PTransform):
 
     def _combine(self, pcoll: Any, pairs: Any, is_global: bool) -> Any:
         ship_to_workers(pcoll.pipeline)
-        if not isinstance(self.spec, Kmv):  # a union does not mind repeats
-            windowing.require_no_repeats(pcoll, "MergeSketches")
+        windowing.require_no_repeats_for(self.spec, pcoll, "MergeSketches")
         return shuffle.combine(pairs, _MergeCombineFn(self.spec), self._fanout, is_global)
 
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam import typehints
-from apache_beam.options.pipeline_options import DirectOptions
 
 from beam_sketches.core import checks
 from beam_sketches.core.spec import Spec
-from beam_sketches.transforms import windowing
+from beam_sketches.transforms import windowing, workers
 
 _LOGGER = logging.getLogger("beam_sketches")
 
@@ -47,7 +46,7 @@ def combine(pairs: Any, fn: Any, fanout: int | None, is_global: bool) -> Any:
     obstacle = windowing.why_no_fanout(pairs.windowing)
     if obstacle and fanout and fanout > 1:
         _LOGGER.warning("fanout=%d is left out, because %s.", fanout, obstacle)
-    shards = 1 if obstacle else fanout or (GLOBAL_FANOUT if is_global and not _has_one_worker(pairs.pipeline) else 1)
+    shards = 1 if obstacle else fanout or (GLOBAL_FANOUT if is_global and not workers.is_alone(pairs.pipeline) else 1)
     if shards == 1:
         return pairs | "Combine" >> beam.CombinePerKey(fn)
     key_type, value_type = pairs.element_type.tuple_types
@@ -59,11 +58,6 @@ def combine(pairs: Any, fn: Any, fanout: int | None, is_global: bool) -> Any:
         | "Unshard" >> beam.Map(_unshard).with_output_types(typehints.KV[key_type, Any])
         | "Combine" >> beam.CombinePerKey(_FromAccumulators(fn))
     )
-
-
-def _has_one_worker(pipeline: Any) -> bool:
-    is_local = type(pipeline.runner).__name__ == "FnApiRunner"
-    return is_local and pipeline.options.view_as(DirectOptions).direct_num_workers == 1
 
 
 @typehints.no_annotations  # type: ignore[untyped-decorator]

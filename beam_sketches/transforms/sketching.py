@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import apache_beam as beam
 from apache_beam import typehints
 from apache_beam.transforms.window import GlobalWindows, WindowFn
-from apache_beam.typehints.schemas import named_fields_from_element_type
 
 from beam_sketches.core.spec import Spec
 from beam_sketches.errors import SketchError
@@ -70,7 +69,7 @@ class Sketching(beam.PTransform):
 
     def expand(self, pcoll: Any) -> Any:
         ship_to_workers(pcoll.pipeline)
-        self._require_known_fields(pcoll.element_type)
+        self.fields.require_in_schema(pcoll.element_type)
         key_type = shuffle.key_type_of(pcoll) if self.fields.is_paired else Any
         if self._exception_handling is None:
             return self._sketch(pcoll, key_type)
@@ -133,16 +132,6 @@ class Sketching(beam.PTransform):
 
     def _key_coder(self, key_type: Any) -> Any:
         return beam.coders.registry.get_coder(key_type).as_deterministic_coder(self.label)
-
-    def _require_known_fields(self, element_type: Any) -> None:
-        """Where the input has a schema, a wrong name is found before the pipeline runs."""
-        if self.fields.is_paired or not self.fields.names:
-            return
-        try:
-            names = [name for name, _ in named_fields_from_element_type(element_type)]
-        except (TypeError, ValueError):
-            return
-        self.fields.require_names(names)
 
 
 class SketchGlobally(Sketching):

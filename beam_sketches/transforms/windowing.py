@@ -8,6 +8,7 @@ from apache_beam.transforms import trigger
 from apache_beam.transforms.window import TimestampCombiner
 
 from beam_sketches.core.sketch import Sketch
+from beam_sketches.core.spec import Spec
 from beam_sketches.errors import SketchError
 
 
@@ -85,6 +86,12 @@ def require_no_repeats(sketches: Any, who: str) -> None:
                 f"{step.full_label!r}), and each repeats those before it. Build the sketches with "
                 "AccumulationMode.DISCARDING; a WindowInto after that may accumulate"
             )
+
+
+def require_no_repeats_for(spec: Spec[Any], sketches: Any, who: str) -> None:
+    """`require_no_repeats`, unless sketches of this spec may be merged twice."""
+    if not spec.algorithm.ignores_repeats:
+        require_no_repeats(sketches, who)
 
 
 def _counts_elements(message: Any) -> bool:

@@ -16,10 +16,15 @@ import pytest
 from apache_beam.transforms import trigger
 from apache_beam.transforms.window import FixedWindows, IntervalWindow, SlidingWindows, TimestampedValue
 
-from beam_sketches import CountMin, Kmv, SketchError, TopItems, from_bytes
+from beam_sketches import CountMin, Kmv, SketchError, SketchTable, TopItems, from_bytes
 from beam_sketches.io import InputError, ReadSketches, RollUpSketches, WriteSketches
-from beam_sketches.transforms import CalendarWindows, SketchFrequencies, SketchPerKey
+from beam_sketches.io.read_sketches import ReadSketchTables
+from beam_sketches.tables.stored import StoredTables
+from beam_sketches.transforms import BuildSketchTables, CalendarWindows, SketchFrequencies, SketchPerKey
 from tests.files.bucket import BUCKET
+from tests.fourth_sketch import Buckets
+from tests.transforms.running import AS_A_CLUSTER, batch_pipeline, panes_of, run
+from tests.transforms.test_sketch_tables import BY_DAY, PARTS, VISITS, assert_same
 
 GOLDEN = Path(__file__).parents[1] / "tables" / "golden"
 DAY = 86_400
@@ -143,7 +148,7 @@ def test_a_folder_holds_the_old_table_or_the_new_wherever_the_run_is_killed(monk
     monkeypatch.setattr(os, "remove", noting(os.remove))
     store("t", [(i, CountMin().build([1], [10])) for i in range(4)], key="site", shards=3)
     totals = [[row[2].total for row in rows_of(ReadSketches(folder))] for folder in [*moments, "t"]]
-    assert totals == [[1] * 4] * 3 + [[10] * 4] * 3
+    assert totals == [[1] * 4] * 3 + [[10] * 4] * 4
     assert len(os.listdir("t")) == 3
 
 
@@ -254,3 +259,56 @@ def test_rows_that_would_repeat_each_other_are_not_stored(window, problem):
     sketches = beam.Pipeline(runner="FnApiRunner") | beam.Create([1]) | window | SketchFrequencies.Globally()
     with pytest.raises(SketchError, match=problem):
         sketches | WriteSketches("t.parquet")
+
+
+@pytest.mark.parametrize(("spec", "shards"), [(CountMin(16, 2), 1), (Buckets(), 3)], ids=["count-min", "fourth"])
+@pytest.mark.parametrize("arguments", [(), AS_A_CLUSTER], ids=["alone", "cluster"])
+def test_built_tables_are_stored_with_their_contents_and_rolled_up(spec, shards, arguments):
+    expected = SketchTable.build(VISITS, spec, **BY_DAY)
+    run(PARTS, BuildSketchTables(spec, **BY_DAY), WriteSketches("t/", shards=shards), arguments=arguments)
+    assert (SketchTable.read("t").contents, list(SketchTable.read("t"))) == (expected.contents, list(expected))
+    sizes = [pq.read_metadata(path).num_rows for path in Path("t").iterdir()]
+    assert len(sizes) == shards
+    assert max(sizes) - min(sizes) <= 1
+
+    months = expected.rollup(key="site", every="month")
+    with batch_pipeline(*arguments) as pipeline:
+        tables = panes_of(pipeline | ReadSketchTables(StoredTables("t", key="site", roll_up=True, every="month")))
+        pairs = pipeline | RollUpSketches("t", key="site", every="month")
+        panes, grouped = panes_of(pairs), panes_of(pairs | beam.GroupByKey())
+        pairs | WriteSketches("months.parquet", key="site")
+    assert_same([pane.value for pane in tables], months)
+    assert list(SketchTable.read("months.parquet")) == list(months)
+    places = [{(p.value[0], p.window, p.timestamp, p.info.index, p.info.timing) for p in ps} for ps in (panes, grouped)]
+    assert places[0] == places[1]
+
+
+def test_a_table_without_rows_is_stored():
+    run([], BuildSketchTables(Kmv(), **BY_DAY), WriteSketches("t.parquet"))
+    table = SketchTable.read("t.parquet")
+    assert (len(table), table.key, table.every) == (0, ("site", "os"), "day")
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "problem"),
+    [({"item": "bytes"}, {}, "what they count"), ({"key": "site"}, {}, "Roll both up"), ({}, {"key": "os"}, "key=")],
+)
+def test_tables_that_differ_are_not_stored_as_one(options, given, problem):
+    tables = [SketchTable.build(VISITS, Kmv(), **BY_DAY | changes) for changes in ({}, options)]
+    with pytest.raises(Exception, match=problem):
+        run(tables, WriteSketches("t.parquet", **given))
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 10**6], ids=["in two chunks", "in one chunk"])
+def test_the_keys_of_a_decimal_column_are_stored_as_decimals(chunk_bytes, monkeypatch):
+    monkeypatch.setattr("beam_sketches.io.chunks.ROW_GROUP_BYTES", chunk_bytes)
+    prices = [decimal.Decimal(text) for text in ("0.10", "0.25", "3.00")]
+    sketch = SketchPerKey(Kmv(), key="price", item="price")
+    run([pa.table({"price": prices})], sketch, WriteSketches("t.parquet", key="price"))
+    assert [(type(key), key) for (key,), _, _ in SketchTable.read("t.parquet")] == [(type(p), p) for p in prices]
+
+
+def test_a_rolling_table_is_not_stored():
+    with pytest.raises(Exception, match="cannot be stored"):
+        run([SketchTable.build(VISITS, Kmv(), **BY_DAY).rolling(2)], WriteSketches("t.parquet"))

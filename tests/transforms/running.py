@@ -1,11 +1,15 @@
 """Running pipelines in this process and looking at what comes out."""
 
+import collections
 import itertools
 from typing import NamedTuple
 
 import apache_beam as beam
+from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions
 
+# With several workers, though all in this process, a pipeline is laid out as for a cluster.
+AS_A_CLUSTER = ("--direct_num_workers=2",)
 _SINKS = []
 _LABELS = itertools.count()
 
@@ -45,6 +49,22 @@ def run(elements, *transforms, arguments=()):
             pcoll = apply(pcoll, transform)
         panes = panes_of(pcoll)
     return [pane.value for pane in panes]
+
+
+def counters_of(pipeline):
+    """Runs the pipeline, and adds up each of our counters over its steps."""
+    totals = collections.Counter()
+    for counter in pipeline.run().metrics().query(MetricsFilter().with_namespace("beam_sketches"))["counters"]:
+        totals[counter.key.metric.name] += counter.result
+    return totals
+
+
+def output_of(pipeline, label):
+    """The PCollection that comes out of a step inside a transform."""
+    steps = [pipeline.transforms_stack[0]]
+    while (step := steps.pop()).full_label != label:
+        steps += step.parts
+    return step.outputs[None]
 
 
 def source(pipeline, elements):

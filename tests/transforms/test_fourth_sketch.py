@@ -3,9 +3,8 @@ import pyarrow as pa
 import pytest
 from apache_beam.transforms.window import FixedWindows
 
-from beam_sketches import wire
 from beam_sketches.transforms import MergeSketches, SketchPerKey
-from tests.fourth_sketch import Buckets, BucketsSketch
+from tests.fourth_sketch import Buckets
 from tests.transforms.running import run
 
 

@@ -1,0 +1,28 @@
+"""What a transform may take of a worker."""
+
+from typing import Any, NamedTuple
+
+from apache_beam.options.pipeline_options import DirectOptions
+
+BUDGET_BYTES = 160 << 20
+
+
+class Allowance(NamedTuple):
+    """The memory in bytes that a step may fill before it gives out partial sketches, and its threads.
+
+    `threads` is None for as many as Arrow uses.
+    """
+
+    budget: int
+    threads: int | None
+
+    @classmethod
+    def of(cls, pipeline: Any) -> "Allowance":
+        """A cluster runs a process for each core, which further threads would only slow down."""
+        return cls(BUDGET_BYTES, None if is_alone(pipeline) else 1)
+
+
+def is_alone(pipeline: Any) -> bool:
+    """Whether one local worker runs the whole pipeline, so that nothing is gained by spreading the work."""
+    is_local = type(pipeline.runner).__name__ == "FnApiRunner"
+    return is_local and pipeline.options.view_as(DirectOptions).direct_num_workers == 1
