@@ -100,7 +100,7 @@ def _convert(values: pa.Array, name: str, options: ReadOptions) -> pa.Array:
         if name == options.time:
             return to_instants(values, options.timezone, options.time_format)
         if name == options.weight:
-            return numbers.to_weights(values, options.negative_weights, options.fractional_weights)
+            return numbers.to_weights(values, options.negative_weights, options.decimals)
         return numbers.to_quantities(values) if name in options.numbers else numbers.to_ids(values)
     except pa.ArrowException as error:
         problem = f"cannot convert the {values.type} values from here on ({str(error)!r}). Check the column's name."

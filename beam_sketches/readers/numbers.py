@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_sketches.errors import shown
+from beam_sketches.errors import SketchError, shown
 from beam_sketches.items import kinds
 from beam_sketches.items.arrow import fixed_width, kind_of
 from beam_sketches.readers import arrays
@@ -28,7 +28,6 @@ _INTEGER_TYPES = (
     (pa.decimal128(38), 1 - 10**38, 10**38 - 1),
     (pa.decimal256(_MOST_DIGITS), 1 - 10**_MOST_DIGITS, 10**_MOST_DIGITS - 1),
 )
-_AMOUNT = pa.decimal128(38, 18)
 _NUMBER = re.compile(NUMBER_PATTERN, re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 
@@ -47,17 +46,17 @@ def to_ids(values: pa.Array) -> pa.Array:
     return integer_array(distinct).take(codes)
 
 
-def to_quantities(values: pa.Array) -> pa.Array:
+def to_quantities(values: pa.Array, are_weights: bool = False) -> pa.Array:
     """Whole numbers as int64: `3`, `3.0` and `3e0` are all 3."""
     if (quantities := cast_whole(values, pa.int64())) is not None:
         return quantities
-    distinct, codes = convert_distinct(values, partial(_whole, is_id=False))
+    distinct, codes = convert_distinct(values, _whole_weight if are_weights else partial(_whole, is_id=False))
     return arrays.from_values(distinct, pa.int64()).take(codes)
 
 
-def to_weights(values: pa.Array, negative: bool, fractional: bool) -> pa.Array:
-    """Quantities from 0 up, unless they may be `negative` or `fractional`."""
-    weights = _to_amounts(values) if fractional else to_quantities(values)
+def to_weights(values: pa.Array, negative: bool, decimals: int) -> pa.Array:
+    """Quantities from 0 up, unless they may be `negative` or have `decimals`."""
+    weights = _to_amounts(values, decimals) if decimals else to_quantities(values, are_weights=True)
     if not negative and (pc.min(weights).as_py() or 0) < 0:
         row = arrays.first_true(pc.less(weights, arrays.scalar(0, weights.type)))
         problem = (
@@ -78,24 +77,35 @@ def integer_array(integers: Sequence[int | None]) -> pa.Array:
     raise BadValue(row, f"{shown(integer)} has more than {_MOST_DIGITS} digits. Write it as text.")
 
 
-def _to_amounts(values: pa.Array) -> pa.Array:
-    """Numbers as they are, and text as exact decimals. Rounding them is up to the sketch."""
-    if kind_of(values.type) == kinds.NUMBER and values.type != pa.bool_():
-        return values
-    texts = trimmed(values.cast(pa.string()))
-    if not pc.match_substring_regex(texts, r"^-?\d{1,19}(\.\d{1,18})?$").false_count:
-        return texts.cast(_AMOUNT)
-    distinct, codes = convert_distinct(texts, _amount)
-    return arrays.from_values(distinct, _AMOUNT).take(codes)
+def _to_amounts(values: pa.Array, decimals: int) -> pa.Array:
+    """Numbers or text as decimals, rounded just as a sketch would round them."""
+    weighing, type = Weighing(decimals, takes_negative=True), pa.decimal128(38, decimals)
+    if not len(values):
+        return pa.nulls(0, type)
+    try:
+        units, present = weighing.read(values)
+    except SketchError:
+        convert_distinct(values, partial(_require_amount, weighing=weighing))  # This finds the row.
+        raise
+    return from_numpy(np.stack([units, units >> 63], axis=1).view("V16").ravel(), type, present)
 
 
-def _amount(text: str) -> str:
-    if not _NUMBER.fullmatch(text) or abs(Decimal(text)) >= 2**63:
+def _require_amount(value: Any, weighing: Weighing) -> None:
+    try:
+        weighing.units(value)
+    except SketchError:
         raise ValueError(
-            "is not a number below 2**63 in plain digits, with a decimal point and no thousands separators. "
-            "Mend it or, if it means a missing value, name it in nulls=."
+            f"is not a number below {weighing.amount(2**63):.1e} in plain digits, with a decimal point and no "
+            "thousands separators. Mend it or, if it means a missing value, name it in nulls=."
+        ) from None
+
+
+def _whole_weight(value: Any) -> int | None:
+    if _NUMBER.fullmatch(text := str(value).strip()) and Decimal(text) != Decimal(text).to_integral_value():
+        raise ValueError(
+            "is not a whole number. For fractions, such as prices, say with decimals= how many places to keep."
         )
-    return f"{Decimal(text):.{_AMOUNT.scale}f}"
+    return _whole(value, is_id=False)
 
 
 def cast_whole(values: pa.Array, type: pa.DataType) -> pa.Array | None:

@@ -6,7 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 
+from beam_sketches.core import checks
 from beam_sketches.errors import InputError
+from beam_sketches.items.weights import MAX_DECIMALS
 from beam_sketches.readers.conditions import Condition
 from beam_sketches.readers.names import loose
 from beam_sketches.readers.times import EXCEL, MICROSECONDS_IN, microseconds_of
@@ -27,7 +29,7 @@ class ReadOptions:
         numbers: Quantities to read as int64.
         weight: One such column in which a negative value is an error.
         negative_weights: Whether a weight may be negative after all.
-        fractional_weights: Whether a weight may have a fraction. Text is then read as exact decimals.
+        decimals: Above 0, a weight may have a fraction, and is read as a decimal of so many places. Give the spec's.
         encoding: The encoding of text files that have no byte-order mark.
         time: The column to read as `timestamp[us, UTC]`.
         timezone: Where the dates, and the times without a zone, were written: in that column, and in these options.
@@ -56,7 +58,7 @@ class ReadOptions:
     numbers: Sequence[str] = ()
     weight: str | None = None
     negative_weights: bool = False
-    fractional_weights: bool = False
+    decimals: int = 0
     encoding: str = "utf-8"
     time: str | None = None
     timezone: str = "UTC"
@@ -90,6 +92,7 @@ class ReadOptions:
             raise InputError(f"Unknown format {self.format!r}. Choose from {', '.join(FORMATS)}.")
         if not isinstance(self.explode, str | None):
             raise InputError(f"explode= takes the name of one column, not {self.explode!r}.")
+        checks.whole_number("decimals", self.decimals, 0, MAX_DECIMALS)
         _check_encoding(self.encoding)
         _check_timezone(self.timezone)
         _check_time_format(self.time_format)

@@ -175,11 +175,20 @@ def test_summer_time_goes_on_after_2037(column, values):
 
 
 def test_weights_may_be_negative_or_fractional_if_the_sketch_takes_that(column):
-    both = {"weight": "v", "negative_weights": True, "fractional_weights": True}
+    both = {"weight": "v", "negative_weights": True, "decimals": 2}
     assert column(["22.96", "-1", ""], **both) == [Decimal("22.96"), -1, None]
-    assert column([" +1e-2", "0.1234567890123456789"], **both) == [Decimal("0.01"), Decimal("0.123456789012345679")]
+    assert column([" +1e-2", "0.1249999999999999999999", "-1.005"], **both) == list(
+        map(Decimal, ["0.01", "0.12", "-1.01"])
+    )
     assert column(pa.array([0.5]), **both) == [0.5]
-    for cell, options in ("1,5", both), ("-0.5", {"weight": "v", "fractional_weights": True}), ("-1", {"weight": "v"}):
+    with pytest.raises(InputError, match=r"line 3, column 'v': '22.96' is not a whole number.*decimals="):
+        column(["1", "22.96"], weight="v")
+    for cell, options in (
+        ("1,5", both),
+        ("1e30", both),
+        ("-0.5", {"weight": "v", "decimals": 2}),
+        ("-1", {"weight": "v"}),
+    ):
         with pytest.raises(InputError, match="line 3, column 'v'"):
             column(["1", cell], **options)
 
