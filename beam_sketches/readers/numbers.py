@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from beam_sketches.errors import SketchError, shown
 from beam_sketches.items import kinds
-from beam_sketches.items.arrow import fixed_width, kind_of
+from beam_sketches.items.arrow import fixed_width, from_numpy, kind_of
+from beam_sketches.items.weights import Weighing
 from beam_sketches.readers import arrays
 from beam_sketches.readers.errors import BadValue
 from beam_sketches.readers.values import convert_distinct, trimmed
