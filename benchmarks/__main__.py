@@ -3,13 +3,14 @@
 import argparse
 
 from benchmarks import peers  # isort: skip (it must set Polars to one thread before Polars is imported)
-from benchmarks import columns, files, in_beam, lakes, operations, report, variety
+from benchmarks import columns, files, in_beam, lakes, operations, questions, report, variety
 
 PARTS = {
     "columns": columns.rows,
     "beam": in_beam.rows,
     "files": files.rows,
     "lakes": lakes.rows,
+    "questions": questions.rows,
     "operations": operations.rows,
     "variety": variety.rows,
     "shapes": in_beam.shapes,

@@ -40,7 +40,7 @@ def compare(work, size, ours, others, *, truth, goals=None, rounds=5, unit="ns",
             ):
                 raise AssertionError(f"{work}: {name} answered {answer!r}")
     gc.unfreeze()
-    costs = {name: seconds / size * {"ns": 1e9, "µs": 1e6, "s": 1}[unit] for name, seconds in best.items()}
+    costs = {name: seconds / size * {"ns": 1e9, "µs": 1e6, "ms": 1e3, "s": 1}[unit] for name, seconds in best.items()}
     return Row(work, costs.pop("ours"), costs, {n: g for n, g in (goals or {}).items() if n in costs}, unit)
 
 
