@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from beam_sketches import CountMin, Kmv, SketchTable, TopItems
+from beam_sketches import CountMin, Kmv, KmvSum, SketchTable, TopItems
 from benchmarks import data, peers
 from benchmarks.timing import compare
 
@@ -97,7 +97,8 @@ def distinct_questions(days):
     yield beside_sql(
         "By key and month, with subtotals",
         lambda: (x := days.rollup(every="month").subtotals()).set_column(0, "site", pc.fill_null(x["site"], 0)),
-        f"select coalesce(site, 0) site, {month}, count(distinct user) exact from events group by rollup (events.site), 2",
+        f"""select coalesce(site, 0) site, {month}, count(distinct user) exact
+        from events group by rollup (events.site), 2""",
     )
     for n in 7, 28:
         query = WINDOWS.format(n=n, skipped=n - 1)
@@ -139,53 +140,62 @@ def weight_questions(days):
     yield beside_sql("One page's count", lambda: days.count(["/page/5"]), query)
 
 
+def sum_questions(days):
+    visits = "select site, date_trunc('month', day) period, user, count(*) visits from events group by all"
+    query = f"select site, period, least(visits, 3) at_least, count(*) exact from ({visits}) group by all"
+    yield beside_sql("Users by visits a month", lambda: days.rollup(every="month").histogram([1, 2, 3]), query)
+
+
+def against_floor(work, ours, name, floor, check, goal):
+    others = {f"floor: {name}": floor}
+    return compare(work, 1, ours, others, truth=check, goals=dict.fromkeys(others, goal), unit="ms")
+
+
 def window_lengths(name, days, ask):
-    """The answers for the long window are checked against merging the last key's last 28 days one by one."""
-    last = [sketch for _, _, sketch in days][-28:]
-    expected = list(days.rolling(28))[-1][2] == days.spec.merge(last)
-    short = {"floor: 2 days": lambda: ask(days.rolling(2))}
-    work, goals = f"Rolling 28 days, {name}", dict.fromkeys(short, 1 / 3)
-    return compare(work, 1, lambda: ask(days.rolling(28)), short, truth=lambda _: expected, goals=goals, unit="ms")
+    """The last window's answer is checked against that of a roll-up of its days."""
+    since = (FIRST_DAY + np.timedelta64(DAYS - 28, "D")).item()
+    expected = ask(days.where("site = 1", since=since).rollup())["estimate"][0]
+    return against_floor(
+        f"Rolling 28 days, {name}",
+        lambda: ask(days.rolling(28)),
+        "2 days",
+        lambda: ask(days.rolling(2)),
+        lambda answer: answer.filter(pc.field("site") == 1)["estimate"][-1] == expected,
+        1 / 3,
+    )
 
 
-def stored_rollup(days):
+def stored_rollup(name, days):
     with tempfile.TemporaryDirectory() as folder:
         days.write(path := pathlib.Path(folder) / "days.parquet")
-        reading, expected = {"floor: Arrow reads it": lambda: pq.read_table(path)}, days.rollup().to_arrow()
-        yield compare(
-            "The stored table, rolled up by key",
-            1,
+        return against_floor(
+            f"A stored table of {name}, rolled up by key",
             lambda: SketchTable.read(path).rollup().to_arrow(),
-            reading,
-            truth=expected.equals,
-            goals=dict.fromkeys(reading, 1 / 2),
-            unit="ms",
+            "Arrow reads it",
+            lambda: pq.read_table(path),
+            days.rollup().to_arrow().equals,
+            1 / 2,
         )
 
 
 def rows():
+    def daily(table, spec, item):
+        return SketchTable.build(table, spec, item=item, key="site", time="day", every="day")
+
     table = events(SIZE)
     peers.DUCKDB.from_arrow(table).create("events")
-
-    def daily(spec, item, rows=table):
-        return SketchTable.build(rows, spec, item=item, key="site", time="day", every="day")
-
-    users = daily(Kmv(), "user")
+    users, pages = daily(table, Kmv(), "user"), daily(table, TopItems(), "page")
     yield from distinct_questions(users)
-    yield from weight_questions(daily(TopItems(), "page"))
-    yield from stored_rollup(users)
-    short = {"floor: 2 days": lambda: users.rolling(2).estimates()}
-    check, goals = agrees_with(sql(WINDOWS.format(n=28, skipped=27))()), dict.fromkeys(short, 1 / 3)
-    yield compare(
-        "Rolling 28 days against 2",
-        1,
-        lambda: users.rolling(28).estimates(),
-        short,
-        truth=check,
-        goals=goals,
-        unit="ms",
-    )
-    busy = table.filter(pc.field("site") <= 10)
-    yield window_lengths("full KMV sketches", daily(Kmv(128), "user", busy), SketchTable.estimates)
-    yield window_lengths("full Count-Min tables", daily(CountMin(64, 3), "user", busy), lambda x: x.count([1]))
+    yield from weight_questions(pages)
+    yield from sum_questions(daily(table, KmvSum(), "user"))
     peers.DUCKDB.execute("drop table events")
+
+    # Most of the sketches above have a few items. These are full, as those of a busy service are.
+    busy = table.set_column(0, "site", pa.array(np.arange(SIZE) % 8))
+    busy = busy.set_column(2, "user", pa.array(data.random().integers(0, 1_000_000, SIZE)))
+    full = daily(busy, Kmv(512), "user")
+    yield stored_rollup("small KMV sketches", users)
+    yield stored_rollup("full KMV sketches", full)
+    yield window_lengths("small KMV sketches", users, SketchTable.estimates)
+    yield window_lengths("full KMV sketches", full, SketchTable.estimates)
+    yield window_lengths("full Count-Min tables", daily(busy, CountMin(256, 3), "user"), lambda x: x.count([1]))

@@ -15,16 +15,14 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
-from apache_beam.transforms.window import FixedWindows, GlobalWindows
 
-from beam_sketches import Kmv
+from beam_sketches import Kmv, SketchTable
 from beam_sketches.io import ReadTables
-from beam_sketches.transforms import MergeSketches, SketchDistinct
+from beam_sketches.transforms import BuildSketchTables
 from pipelines.running import results_of
 
 SPEC = Kmv(k=16_384)  # an intersection rests on the hashes that two sketches share, so it wants a large k
 DAY = 86_400
-WEEKS = FixedWindows(7 * DAY, offset=4 * DAY)  # from Monday: 1 January 1970 was a Thursday
 FIRST_DAY = int(datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC).timestamp())
 MADE_UP_DAYS = 35
 
@@ -38,23 +36,14 @@ def made_up_events(day: int) -> Any:
 
 
 def retention(events: Any) -> Any:
-    """Arrow tables of events -> (week, later week, estimate of the users active in both)."""
-    days = events | "Days" >> SketchDistinct.Globally(SPEC, item="user", time="time", window=FixedWindows(DAY))
-    weeks = days | beam.WindowInto(WEEKS) | "Weeks" >> MergeSketches.Globally(SPEC)
-    return (
-        weeks
-        | beam.Map(lambda sketch, window=beam.DoFn.WindowParam: (window.start.to_rfc3339()[:10], sketch))
-        | "AllWeeks" >> beam.WindowInto(GlobalWindows())
-        | beam.combiners.ToDict()
-        | beam.FlatMap(overlaps)
-    )
+    """Arrow tables of events -> a row for each week and later week, with the users who were active in both."""
+    days = events | BuildSketchTables(SPEC, item="user", time="time", every="day")
+    return days | beam.FlatMap(weekly_retention)  # Without a key, one table has all the days.
 
 
-def overlaps(weeks: Any) -> Iterator[Any]:
-    for week, sketch in weeks.items():
-        for later, its_sketch in weeks.items():
-            if later >= week:
-                yield week, later, (sketch & its_sketch).estimate()
+def weekly_retention(days: SketchTable) -> Iterator[Any]:
+    for row in days.rollup(every="week").retention().to_pylist():
+        yield row | {name: row[name].date().isoformat() for name in ("period", "later")}
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -67,12 +56,9 @@ def main(arguments: Sequence[str]) -> None:
             return retention(pipeline | ReadTables(ours.events, ["user", "time"], time="time"))
         return retention(pipeline | beam.Create(range(MADE_UP_DAYS)) | beam.Map(made_up_events))
 
-    rows = sorted(results_of(build, beam_arguments))
-    active = {week: value for week, later, (value, _, _) in rows if week == later}
     print(f"{'week':<12}{'again in':<12}{'users':>10}{'share':>7}   95% interval")
-    for week, later, (value, lower, upper) in rows:
-        share = value / active[week] if active[week] else 0
-        print(f"{week:<12}{later:<12}{value:>10,.0f}{share:>7.0%}   {lower:,.0f} to {upper:,.0f}")
+    for row in sorted(results_of(build, beam_arguments), key=lambda row: (row["period"], row["later"])):
+        print("{period:<12}{later:<12}{estimate:>10,.0f}{share:>7.0%}   {lower:,.0f} to {upper:,.0f}".format(**row))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The sorted rows of a table, cut into pieces that threads can work on one by one."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -35,6 +36,15 @@ class ComputedRows:
 
     def __call__(self) -> Iterator[SketchRows]:
         return run_ahead(iter(self.pieces()), pa.cpu_count())
+
+    def filtered(self, keep: Callable[[SketchRows], SketchRows]) -> "ComputedRows":
+        """The rows that `keep` gives for each piece."""
+
+        def kept(piece: Piece) -> SketchRows:
+            rows = keep(piece())
+            return dataclasses.replace(rows, sketches=Spans.join([rows.sketches]))  # The copy lets go of the others.
+
+        return ComputedRows(lambda: [functools.partial(kept, piece) for piece in self.pieces()])
 
     def all_rows(self) -> SketchRows:
         parts, held, limit = [], 0, memory.table_limit()

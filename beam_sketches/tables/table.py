@@ -215,6 +215,9 @@ class SketchTable:
         contents = dataclasses.replace(self.contents, origin=selection.origin_of(self.contents))
         if isinstance(self._source, StoredTables):
             return SketchTable(contents, self._source.where(selection), self._coverage)
+        if isinstance(self._source, ComputedRows):
+            kept = self._source.filtered(lambda rows: selection.rows_of(rows, self.key))
+            return SketchTable(contents, kept, self._coverage)
         if isinstance(self._source, SketchRows):
             return SketchTable(contents, selection.rows_of(self._source, self.key), self._coverage)
         return SketchTable(contents, lambda: (selection.rows_of(x, self.key) for x in self.parts()), self._coverage)

@@ -40,7 +40,9 @@ def windows(contents: Contents, load: Callable[[], SketchRows], n: int | None) -
                 "Use a key= with fewer values, a longer every=, or since= and until=."
             )
         repeats = np.minimum(len(timeline.starts) - timeline.places, n or len(timeline.starts))
-        slices = slices_of_keys(timeline.bounds, rows.sketches.sizes * repeats + ROW_OVERHEAD * counts)
+        costs = rows.sketches.sizes * repeats + ROW_OVERHEAD * counts
+        # Without a kernel a piece takes dozens of steps, each with a fixed cost, so larger pieces pay.
+        slices = slices_of_keys(timeline.bounds, costs if KmvWindows in contents.spec.algorithm.views() else costs // 4)
         return [functools.partial(_merged, contents, rows, timeline, n, some) for some in slices]
 
     return dataclasses.replace(contents, window=name), ComputedRows(pieces)

@@ -11,7 +11,7 @@ import zoneinfo
 import pyarrow as pa
 import pytest
 
-from beam_sketches import CountMin, Kmv, SketchError, SketchTable, TopItems
+from beam_sketches import CountMin, Kmv, KmvSum, SketchError, SketchTable, TopItems
 from beam_sketches.tables import memory, windows
 from beam_sketches.tables.questions import pairs
 from tests.fourth_sketch import Buckets
@@ -44,7 +44,9 @@ def sketches_of(table):
     return {(*key, period): sketch for key, period, sketch in table}
 
 
-@pytest.mark.parametrize("spec", [Kmv(), Kmv(1), Kmv(8, 3, True), Kmv(30), CountMin(16, 3), Buckets()], ids=str)
+@pytest.mark.parametrize(
+    "spec", [Kmv(), Kmv(1), Kmv(8, 3, True), Kmv(30), KmvSum(8), CountMin(16, 3), Buckets()], ids=str
+)
 @pytest.mark.parametrize("n", [1, 2, 3, 7, 13, len(DAYS), len(DAYS) + 1, None])
 def test_a_window_is_the_sketch_of_its_days(spec, n):
     table = days(spec).rolling(n) if n else days(spec).cumulative()
@@ -96,6 +98,19 @@ def test_first_seen_is_each_day_less_the_earlier_ones(spec):
     assert found == expected
 
 
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda table: table.first_seen().to_arrow(),
+        lambda table: table.retention(first_seen=True),
+        lambda table: table.rolling(3).largest(2),
+        lambda table: table.audience("(shop | blog) - app"),
+    ],
+)
+def test_summed_sketches_answer_as_their_distinct_items_do(ask):
+    assert ask(days(KmvSum(8))) == ask(days(Kmv(8)))
+
+
 def test_first_seen_counts_each_user_on_their_first_day():
     first = {(site, user): day for (site, day), users in reversed(GROUPS.items()) for user in users}
     exact = collections.Counter((site, day) for (site, _), day in first.items())
@@ -116,6 +131,21 @@ def test_windows_add_up_across_keys(spec):
     assert days(spec).rolling(7).rollup(key=(), every="day").to_arrow() == days(spec, key=()).rolling(7).to_arrow()
 
 
+def test_where_after_a_window_keeps_what_came_before_and_where_before_it_does_not():
+    since, table = DAYS[8], days(Kmv())
+    later = {group: users for group, users in GROUPS.items() if group[0] == "app" and group[1] >= since}
+    for chain, groups in [
+        (table.rolling(7).where("site = 'app'", since=since), GROUPS),
+        (table.where("site = 'app'", since=since).rolling(7), later),
+    ]:
+        expected = {
+            (site, day): x for (site, day), x in windows_of(groups, 7).items() if site == "app" and day >= since
+        }
+        assert rows_of(chain.largest()) == [(*group, *[len(set(users))] * 3) for group, users in expected.items()]
+    new = table.first_seen()
+    assert rows_of(new.where(since=since).estimates()) == [row for row in rows_of(new.estimates()) if row[1] >= since]
+
+
 WRONG_FOR_ALL = {
     "write": lambda table: table.write("table.parquet"),
     "merge": lambda table: SketchTable.merge([days(Kmv()), table]),
@@ -134,7 +164,8 @@ WRONG_FOR_WINDOWS = WRONG_FOR_ALL | {
 @pytest.mark.parametrize("name", WRONG_FOR_WINDOWS)
 def test_rows_that_overlap_are_not_added_up_or_stored(name):
     rolling = days(Kmv()).rolling(7)
-    for table in (rolling, days(Kmv()).cumulative(), rolling.rollup(every="day"), pickle.loads(pickle.dumps(rolling))):
+    later = rolling.where(since=DAYS[9]), rolling.rollup(every="day"), pickle.loads(pickle.dumps(rolling))
+    for table in (rolling, days(Kmv()).cumulative(), *later):
         with pytest.raises(SketchError, match=r"table overlap, so they cannot be .* the table that it was made from"):
             WRONG_FOR_WINDOWS[name](table)
 
