@@ -16,6 +16,7 @@ from beam_sketches.core.kind_column import KindColumn
 from beam_sketches.core.spans import Spans
 from beam_sketches.errors import IncompatibleSketches, SketchError
 from beam_sketches.tables.contents import Contents
+from beam_sketches.tables.origin import Origin
 from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.table import SketchTable
 from beam_sketches.tables.values import column_of, common_type, converted
@@ -81,34 +82,38 @@ class ToChunks(beam.DoFn):
         for name, given in self._given.items():
             if given and given != (own := getattr(table, name)):
                 raise SketchError(f"WriteSketches was given {name}={given}, but the table has {own}. Leave it out.")
-        rows = table.rows()
+        rows, contents = table.rows(), table.contents
         for some in rows.slices(ROW_GROUP_BYTES):
-            yield GlobalWindows.windowed_value(SketchTable(table.contents, rows[some]))
+            yield GlobalWindows.windowed_value(SketchTable(contents, rows[some]))
+            contents = contents.without_origin()  # It is told once, so that a table which comes twice is noticed.
 
 
 class Summary(NamedTuple):
-    """The different contents of some chunks, the different types of their key columns, and their periods' starts."""
+    """The different contents of some chunks, the types of their key columns, their periods, and their origins."""
 
     contents: list[Contents]
     key_types: set[tuple[Any, ...]]
     starts: set[int]
+    origins: list[Origin]
 
     @classmethod
     def of(cls, table: SketchTable) -> Summary:
         rows = table.rows()
         starts = set() if rows.starts is None else set(np.unique(rows.starts).tolist())
-        return cls([table.contents], {tuple(column.type for column in rows.keys)}, starts)
+        origins = [table.contents.origin] if table.contents.origin.sources else []
+        return cls([table.contents.without_origin()], {tuple(column.type for column in rows.keys)}, starts, origins)
 
     @staticmethod
     def common(summaries: Iterable[Summary]) -> Summary:
         """The parts of one table may each have other kinds of item, so those are added up."""
-        result = Summary([], set(), set())
+        result = Summary([], set(), set(), [])
         for summary in summaries:
             result.key_types.update(summary.key_types)
             result.starts.update(summary.starts)
+            result.origins.extend(summary.origins)
             for new in summary.contents:
                 for place, known in enumerate(result.contents):
-                    if known.origin == new.origin and dataclasses.replace(known, kinds=new.kinds) == new:
+                    if dataclasses.replace(known, kinds=new.kinds) == new:
                         result.contents[place] = dataclasses.replace(known, kinds=known.kinds | new.kinds)
                         break
                 else:

@@ -1,7 +1,7 @@
 """The transforms that read sketch tables, as they are or rolled up."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -13,6 +13,7 @@ from beam_sketches.count_min.families import Family
 from beam_sketches.files import Pattern
 from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.rows import SketchRows
+from beam_sketches.tables.selection import Time
 from beam_sketches.tables.stored import StoredTables
 from beam_sketches.tables.values import python_values
 from beam_sketches.transforms import coders, ship_to_workers
@@ -32,6 +33,10 @@ class ReadSketches(beam.PTransform):
         key: The key columns to keep; by default all. One name gives plain keys, and a sequence gives tuples.
         family: The hash family, for Count-Min tables made with one of the caller's own.
         path_column: A name that stands in `key` for the file that a row is from.
+        rename: New names for columns by the old ones, for the tables that have the old.
+        allow_repeats: Whether tables whose sketches add up may have been made from the same data.
+        where: A SQL condition on the stored key columns.
+        since: The start of the first period to read, and `until`, that of the first that is no longer read.
 
     Attributes:
         contents: The `spec`, `key`, `item`, `weight`, `period` and `kinds` of what comes out.
@@ -45,17 +50,33 @@ class ReadSketches(beam.PTransform):
         key: str | Sequence[str] | None = None,
         family: Family | None = None,
         path_column: str | None = None,
+        rename: Mapping[str, str] | None = None,
+        allow_repeats: bool = False,
+        where: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
     ) -> None:
         super().__init__()
-        self._stored = StoredTables(patterns, key=key, family=family, path_column=path_column, **self._roll_up)
+        self._stored = StoredTables(
+            patterns,
+            key=key,
+            family=family,
+            path_column=path_column,
+            rename=rename,
+            allow_repeats=allow_repeats,
+            where=where,
+            since=since,
+            until=until,
+            **self._roll_up,
+        )
         self.contents = self._stored.contents
         coders.register_for(self.contents.spec)
         self.key_types = self._stored.key_types
         self._is_plain = isinstance(key, str) or (key is None and len(self.contents.key) == 1)
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
-        pairs = beam.FlatMap(_stamped_pairs, self.contents, self._is_plain).with_output_types(self._pair_type)
-        return _stored_rows(begin, self._stored) | "Pairs" >> pairs
+        pairs = beam.FlatMap(_stamped_pairs, self.contents.without_origin(), self._is_plain)
+        return _stored_rows(begin, self._stored) | "Pairs" >> pairs.with_output_types(self._pair_type)
 
     @property
     def _pair_type(self) -> Any:
@@ -69,7 +90,7 @@ class ReadSketches(beam.PTransform):
 
 
 class RollUpSketches(ReadSketches):
-    """Sketch tables -> one `(key, sketch)` for each key and each hour, day, week or month, in that window.
+    """Sketch tables -> one `(key, sketch)` for each key and each period of `every`, in that window.
 
     Without `every`, all periods are merged. `timezone` is the tables' own by default. A roll-up that the stored
     periods cannot give, such as weeks to months, is refused. The other arguments are those of `ReadSketches`.
@@ -87,7 +108,7 @@ class RollUpSketches(ReadSketches):
         super().__init__(patterns, **options)
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
-        contents = self.contents
+        contents = self.contents.without_origin()
         windows = windows_of(contents.period) if contents.period else GlobalWindows()
         rows = premerged(_stored_rows(begin, self._stored), contents)
         merged = rows | "Shuffle" >> MergeRows(contents, whole_keys=False)

@@ -17,6 +17,7 @@ from beam_sketches.errors import SketchError
 from beam_sketches.files import Pattern, storage
 from beam_sketches.io import chunks
 from beam_sketches.io.chunks import Summary
+from beam_sketches.io.upstream import Upstream, times_of_data
 from beam_sketches.tables.contents import Contents, key_names, names_of
 from beam_sketches.tables.table import SketchTable
 from beam_sketches.tables.target import Target, delete_any, resolved
@@ -31,6 +32,7 @@ class WriteSketches(beam.PTransform):
     """Sketches, `(key, sketch)` pairs or `SketchTable`s -> a stored table. The output is its path, once it is there.
 
     The table appears whole or not at all, and replaces only a sketch table. A sketch's period is its window.
+    It records the files and tables that a `ReadTables` or a `ReadSketches` upstream reads.
     `SketchTable`s bring their own spec, columns and periods, so they need only `path` and `shards`.
 
     Args:
@@ -41,6 +43,7 @@ class WriteSketches(beam.PTransform):
         item: The columns that were counted, and `weight`, what by. Tables that differ in these are never merged.
             By default those that the transform upstream names.
         overwrite: Whether to replace a table even if stored periods are lost by that.
+        allow_repeats: Whether stored tables and data that meet here may have been made from the same files.
     """
 
     def __init__(
@@ -53,10 +56,11 @@ class WriteSketches(beam.PTransform):
         item: str | Sequence[str] = (),
         weight: str | None = None,
         overwrite: bool = False,
+        allow_repeats: bool = False,
     ) -> None:
         super().__init__()
         self._path, self._shards = resolved(path, shards)
-        self._overwrite = overwrite
+        self._overwrite, self._allow_repeats = overwrite, allow_repeats
         self._given = {"spec": spec, "key": key_names(key), "item": names_of("item", item), "weight": weight}
         if storage.is_local(self._path):  # Only workers need access to any other.
             Target.at(self._path, self._shards)
@@ -66,10 +70,13 @@ class WriteSketches(beam.PTransform):
         if not sketches.is_bounded:
             raise SketchError("A sketch table is written once, but this input never ends. Send ToRows to a sink.")
         windowing.require_no_repeats(sketches, "WriteSketches")
-        described = self._described(sketches)
+        upstream = Upstream.of(sketches)
+        described = self._described(sketches, upstream)
         tables = chunks.ToChunks(self._given, described).after(sketches)
         summaries = tables | "Summarize" >> beam.Map(Summary.of) | "Summaries" >> beam.CombineGlobally(Summary.common)
-        plan = summaries | "Plan" >> beam.Map(_plan, self._path, self._shards, self._overwrite, described)
+        data_times = beam.pvalue.AsSingleton(times_of_data(sketches)) if upstream.stored and upstream.has_data else ()
+        wishes = _Wishes(self._path, self._shards, self._overwrite, self._allow_repeats)
+        plan = summaries | "Plan" >> beam.Map(_plan, wishes, described, upstream, data_times)
         planned = beam.pvalue.AsSingleton(plan)
         pieces = beam.pvalue.AsList(tables | "WritePieces" >> beam.FlatMap(_write_piece, planned))
         written = (
@@ -83,7 +90,7 @@ class WriteSketches(beam.PTransform):
     def display_data(self) -> dict[str, Any]:
         return {"path": self._path, "shards": self._shards}
 
-    def _described(self, sketches: Any) -> dict[str, Any]:
+    def _described(self, sketches: Any, upstream: Upstream) -> dict[str, Any]:
         """The arguments of `Contents` for single sketches. The spec is None if only the sketches can tell it."""
         described: dict[str, Any] = self._given | {"period": period_of(sketches.windowing.windowfn)}
         if maker := _maker(sketches):
@@ -94,7 +101,20 @@ class WriteSketches(beam.PTransform):
                 described["weight"] = described["weight"] or next(iter(names_in(fields.weight)), None)
             if described["period"] and isinstance(fields.time, str):
                 described["time"] = fields.time
+        stored = upstream.described()
+        described["spec"] = described["spec"] or stored["spec"]
+        if stored["item"] and not described["item"]:
+            described |= {"item": stored["item"], "weight": described["weight"] or stored["weight"]}
         return described
+
+
+class _Wishes(NamedTuple):
+    """The arguments of `WriteSketches` that say where and how to write."""
+
+    path: str
+    shards: int
+    overwrite: bool
+    allow_repeats: bool
 
 
 class _Plan(NamedTuple):
@@ -120,14 +140,15 @@ def _maker(sketches: Any) -> Sketching | None:
     return makers.popitem()[1] if len(makers) == 1 else None
 
 
-def _plan(summary: Summary, path: str, shards: int, overwrite: bool, described: dict[str, Any]) -> _Plan:
+def _plan(summary: Summary, wishes: _Wishes, described: dict[str, Any], upstream: Upstream, data_times: Any) -> _Plan:
     if not summary.contents:
         if described["spec"] is None:
             raise SketchError("There are no sketches to write, so their spec is unknown. Pass spec= to WriteSketches.")
         summary = Summary.of(chunks.empty_table(Contents(**described)))
     contents, schema = summary.resolved()
+    contents = upstream.contents_of(contents, summary.origins, data_times, wishes.allow_repeats)
     starts = np.array(sorted(summary.starts), np.int64)
-    return _Plan(*prepared(Target.at(path, shards, overwrite), contents, starts), schema)
+    return _Plan(*prepared(Target.at(wishes.path, wishes.shards, wishes.overwrite), contents, starts), schema)
 
 
 def _write_piece(table: SketchTable, plan: _Plan) -> Iterator[_Piece]:

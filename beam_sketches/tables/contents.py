@@ -73,6 +73,10 @@ class Contents:
             origin = origin.dated(time_ranges.of_periods(self.period, starts), self.time, self.period.timezone)
         return dataclasses.replace(self, origin=origin)
 
+    def without_origin(self) -> Self:
+        """These contents for the parts of a table that travel to workers, since an origin may be large."""
+        return dataclasses.replace(self, origin=Origin())
+
     def renamed(self, rename: Mapping[str, str]) -> Self:
         """These contents with new names for the columns that `rename` lists."""
         if not rename:

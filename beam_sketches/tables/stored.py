@@ -25,7 +25,6 @@ from beam_sketches.readers.parquet_statistics import leaves_of, span_of
 from beam_sketches.tables import opening
 from beam_sketches.tables.contents import Contents, common_contents, names_of
 from beam_sketches.tables.opening import TableFile
-from beam_sketches.tables.origin import Origin
 from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.selection import Selection, Time
 from beam_sketches.tables.values import common_type
@@ -198,7 +197,7 @@ class StoredTables:
 
     def __getstate__(self) -> dict[str, Any]:
         members = [member._replace(table=member.table._replace(footer=None)) for member in self._members]
-        return vars(self) | {"_members": members, "contents": dataclasses.replace(self.contents, origin=Origin())}
+        return vars(self) | {"_members": members, "contents": self.contents.without_origin()}
 
 
 def _member(table: TableFile, family: Any, rename: Mapping[str, str]) -> _Member:

@@ -71,8 +71,8 @@ class MergeByShard(beam.PTransform):
     """For the library: parts of one table -> `SketchTable`s as `BuildSketchTables` gives them.
 
     A part is a `SketchTable`, or `SketchRows` in any order and with any repeats. The tables that come out have these
-    `contents`, with the kinds of their own rows added. They all have its origin, so joining them with
-    `SketchTable.merge` needs `allow_repeats=True`.
+    `contents`, with the kinds of their own rows added. Its origin does not travel with them: a `WriteSketches`
+    downstream takes it from this transform.
     """
 
     def __init__(self, contents: Contents) -> None:
@@ -81,7 +81,8 @@ class MergeByShard(beam.PTransform):
 
     def expand(self, parts: Any) -> Any:
         windowing.require_no_repeats_for(self.contents.spec, parts, "MergeByShard")
-        return _merged_tables(premerged(_in_global_window(parts, "MergeByShard"), self.contents), self.contents)
+        contents = self.contents.without_origin()
+        return _merged_tables(premerged(_in_global_window(parts, "MergeByShard"), contents), contents)
 
 
 def premerged(parts: Any, contents: Contents) -> Any:
