@@ -2,10 +2,13 @@
 
 import argparse
 
-from benchmarks import peers  # isort: skip (it must set Polars to one thread before Polars is imported)
-from benchmarks import columns, files, in_beam, lakes, operations, questions, report, variety
+from benchmarks import columns, files, groups, in_beam, lakes, operations, peers, questions, report, tables, variety
 
 PARTS = {
+    "groups": groups.large,
+    "fewer-rows": groups.medium,
+    "cores": groups.cores_and_start,
+    "tables": tables.rows,
     "columns": columns.rows,
     "beam": in_beam.rows,
     "files": files.rows,

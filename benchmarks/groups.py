@@ -4,17 +4,26 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow.csv
 
 from benchmarks.events import events_file
-from benchmarks.timing import Row
+from benchmarks.timing import Row, figure
 
 LARGE, MEDIUM = 10**8, 2 * 10**7
 LONG_ENOUGH = 5  # seconds after which one run is steady
+# A process inherits its parent's peak memory, so a small one starts it.
+LAUNCHER = """
+import os, resource, subprocess, sys, time
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
+start = time.perf_counter()
+subprocess.run(sys.argv[3:], stdout=open(sys.argv[2], "wb"), check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
+"""
 EXACT = ("DuckDB", "Polars")
 
 
@@ -90,17 +99,11 @@ def clickhouse(question, path):
     return ["-c", f"import sys, chdb; sys.stdout.buffer.write(chdb.query({query!r}, 'CSVWithNames').bytes())"]
 
 
-def run(arguments, output):
-    """Seconds by the clock, CPU seconds and peak megabytes of a Python process that prints into `output`."""
-    environment = {name: value for name, value in os.environ.items() if name != "POLARS_MAX_THREADS"}
-    with open(output, "wb") as file:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *arguments], stdout=file, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+def run(arguments, output, cores=None):
+    """Seconds by the clock, CPU seconds and peak gigabytes of a Python process that prints into `output`."""
+    environment = os.environ | ({"OMP_NUM_THREADS": str(cores)} if cores else {})
+    launcher = [sys.executable, "-c", LAUNCHER, str(cores or os.cpu_count()), output, sys.executable, *arguments]
+    return tuple(map(float, subprocess.check_output(launcher, env=environment).split()))
 
 
 def check(question, folder):
@@ -134,7 +137,8 @@ def compare(question, size, rounds=3):
                     best[name] = min(best.get(name, (np.inf,)), run(arguments, f"{folder}/{name}"))
         check(question, folder)
     seconds = {name: figures[0] for name, figures in best.items()}
-    return Row(question.name, seconds.pop("ours"), seconds, {}, "s", {name: own[1:] for name, own in best.items()})
+    notes = {name: f"CPU {figure(cpu)}, {figure(memory)} GB" for name, (_, cpu, memory) in best.items()}
+    return Row(question.name, seconds.pop("ours"), seconds, {}, "s", notes)
 
 
 def large():
@@ -143,3 +147,13 @@ def large():
 
 def medium():
     return (compare(question, MEDIUM) for question in [*HEADLINE, *SHAPES])
+
+
+def cores_and_start():
+    with tempfile.TemporaryDirectory() as folder:
+        for question in (HEADLINE[2], HEADLINE[3], HEADLINE[5]):
+            arguments = ours(question, events_file(LARGE), folder)
+            runs = [run(arguments, f"{folder}/ours", cores)[0] for cores in (None, 1) * 2]
+            yield Row(f"{question.name}, on all cores", min(runs[::2]), {"on one core": min(runs[1::2])}, {}, "s")
+        small = compare(Question("The command on a file of two rows"), 2)
+        yield small._replace(notes={})

@@ -1,6 +1,5 @@
-"""Finished sketches, threads and start-up."""
+"""Finished sketches and start-up."""
 
-import concurrent.futures
 import itertools
 import os
 import subprocess
@@ -125,28 +124,6 @@ def count_min_operations():
     )
 
 
-def threads():
-    for name, spec, column in [
-        ("KMV of integers", Kmv(), data.integers(40_000_000)),
-        ("KMV of strings", Kmv(), data.mixed_strings(10_000_000)),
-        ("Count-Min of integers", CountMin(), data.integers(20_000_000)),
-    ]:
-        expected = spec.build(column)
-
-        def on(workers, spec=spec, column=column):
-            with concurrent.futures.ThreadPoolExecutor(workers) as pool:
-                return list(pool.map(spec.build, [column] * 2))
-
-        yield compare(
-            f"{name} on two threads, by the clock",
-            2 * len(column),
-            lambda on=on: on(2),
-            {"one thread": lambda on=on: on(1)},
-            truth=([expected] * 2).__eq__,
-            clock=time.perf_counter,
-        )
-
-
 def start_up():
     def python(code, cache):
         return int(subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "NUMBA_CACHE_DIR": cache}))
@@ -173,5 +150,4 @@ def start_up():
 def rows():
     yield from kmv_operations()
     yield from count_min_operations()
-    yield from threads()
     yield from start_up()

@@ -1,8 +1,4 @@
-"""The other libraries, each on one thread and at our k or table shape."""
-
-import os
-
-os.environ["POLARS_MAX_THREADS"] = "1"
+"""The other libraries, at our k or table shape."""
 
 import apache_beam as beam
 import datasketches
@@ -16,13 +12,14 @@ except ImportError:  # it is built for few platforms
     tfx = None
 
 DUCKDB = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+DUCKDB_ON_ALL_CORES = duckdb.connect(config={"autoinstall_known_extensions": False})
 
 
 def in_duckdb(column, aggregate):
     """Loads the column first, so that only the aggregate is timed."""
-    DUCKDB.register("source", pa.table({"x": column}))
-    DUCKDB.execute("create or replace table t as select * from source").fetchall()
-    return lambda: DUCKDB.execute(f"select {aggregate} from t").fetchall()[0][0]
+    DUCKDB_ON_ALL_CORES.register("source", pa.table({"x": column}))
+    DUCKDB_ON_ALL_CORES.execute("create or replace table t as select * from source").fetchall()
+    return lambda: DUCKDB_ON_ALL_CORES.execute(f"select {aggregate} from t").fetchall()[0][0]
 
 
 def in_polars(column):

@@ -6,34 +6,54 @@ import pathlib
 import platform
 import re
 
+from benchmarks.timing import figure
+
 DOCS = pathlib.Path(__file__).parents[1] / "docs"
 LIBRARIES = ("apache-beam", "numba", "pyarrow", "polars", "duckdb", "datasketches")
-HEADLINE = (
-    "KMV, integer column", "KMV, mixed-length strings", "Count-Min at depth 5, integer column",
-    "Top items, Zipf strings", "KMV, list of short strings", "Beam, integers, globally", "Beam, 100,000 keys",
-    "Beam, sliding windows of 60 periods", "Parquet to answer", "CSV to answer",
-)  # fmt: skip
-
-
-def figure(number):
-    return f"{number:,.0f}" if number >= 100 else f"{number:.1f}" if number >= 1 else f"{number:.2f}"
+ENGINES = ["Question", "Ours", "DuckDB", "Polars", "ClickHouse", "DuckDB, approximate"]
+COLUMNS = {
+    "variety": ["Input", "KMV", "Count-Min", "Top items"],
+    "shapes": ["Work", "Ours"],
+    "groups": ENGINES,
+    "fewer-rows": ENGINES,
+}
+# The rows of the chart, by part, and what a user would pick in our place for each.
+HEADLINE = {
+    "beam": {
+        "Beam, integers, globally": ("ApproximateUnique", "datasketches"),
+        "Beam, 100 keys": ("ApproximateUnique", "datasketches"),
+        "Beam, 100,000 keys": ("ApproximateUnique", "datasketches"),
+    },
+    "files": {"Parquet to answer, 100 groups": ("Beam's stock way",)},
+    "groups": dict.fromkeys(
+        ["Distinct users", "By 100 text keys", "By a million keys", "Top 3 pages by 10,000 keys"],
+        ("DuckDB", "Polars", "ClickHouse"),
+    ),
+    "columns": dict.fromkeys(["KMV, integer column", "KMV, mixed-length strings"], ("Polars", "DuckDB")),
+}
+TITLES = {"beam": "", "files": "Beam, ", "groups": "The command on 100 million rows:\n", "columns": "In memory: "}
 
 
 def header(part):
-    titles = ["Input", "KMV", "Count-Min", "Top items"] if part == "variety" else ["Work", "Ours", "Beside it"]
-    titles = titles[:2] if part == "shapes" else titles
+    titles = COLUMNS.get(part, ["Work", "Ours", "Beside it"])
     return f"| {' | '.join(titles)} |\n|{'---|' * len(titles)}"
 
 
 def line(part, row):
     if part == "variety":
         return f"| {' | '.join([row.work, *map(figure, [row.ours, *row.others.values()])])} |"
-    others = []
-    for name, cost in row.others.items():
-        ratio, goal = f"{row.ratio(name):.{2 if row.ratio(name) < 3 else 1}f}x", row.goals.get(name)
-        short = f", **short of {goal:.2g}x**" if goal and row.ratio(name) < goal else ""
-        others.append(f"{name} {figure(cost)} ({ratio}{short})")
-    return f"| {row.work} | {figure(row.ours)} {row.unit} |" + ("" if part == "shapes" else f" {'; '.join(others)} |")
+
+    def cost(name):
+        ratio = "" if name == "ours" else f"{row.ratio(name):.{2 if row.ratio(name) < 3 else 1}f}x"
+        text = f"{figure(row.ours)} {row.unit}" if name == "ours" else figure(row.others[name])
+        details = ", ".join(filter(None, [ratio, row.notes.get(name)]))
+        return f"{text} ({details})" if details else text
+
+    if part in COLUMNS:
+        cells = [cost(name) if name in row.others else "" for name in COLUMNS[part][2:]]
+    else:
+        cells = ["; ".join(f"{name} {cost(name)}" for name in row.others)]
+    return f"| {' | '.join([row.work, cost('ours'), *cells])} |"
 
 
 def cpu():
@@ -58,34 +78,30 @@ def write(results):
         before, start, rest = text.partition(f"<!-- {part} -->\n")
         text = before + start + content + rest[rest.index("\n<!-- end -->") :]
     page.write_text(text)
-    found = {row.work: row for rows in results.values() for row in rows}
-    if found.keys() >= set(HEADLINE):
-        chart([found[work] for work in HEADLINE])
+    if results.keys() >= HEADLINE.keys():
+        chart(results)
 
 
-def chart(rows):
+def chart(results):
     from matplotlib.figure import Figure
 
-    canvas = Figure(figsize=(9, 5.4), layout="constrained")
-    axes = canvas.subplots()
-    for place, row in enumerate(rows):
-        peers = [name for name in row.others if not name.startswith("floor")]
-        shown = sorted(peers, key=row.ratio)[:2]
-        for offset, name in zip([0] if len(shown) == 1 else [-0.2, 0.2], shown, strict=True):
-            ratio = row.ratio(name)
-            axes.barh(place + offset, ratio - 1, 0.36, left=1, color="#2a6fb0" if ratio >= 1 else "#c0562f")
-            axes.annotate(
-                f"{ratio:.1f}x {name}",
-                (max(ratio, 1), place + offset),
-                (4, 0),
-                textcoords="offset points",
-                va="center",
-                size=8.5,
-            )
-    axes.set(xscale="log", xlim=(0.4, 600), xlabel=f"times as fast as the two closest peers (CPU time on an {cpu()})")
-    axes.set_xticks([1, 2, 5, 10, 20, 50, 100], ["1x", "2x", "5x", "10x", "20x", "50x", "100x"])
-    axes.set_yticks(range(len(rows)), [row.work for row in rows])
+    canvas = Figure(figsize=(9, 6.4), layout="constrained")
+    axes, place, labels = canvas.subplots(), 0, {}
+    for part, works in HEADLINE.items():
+        for work, peers in works.items():
+            [row] = (row for row in results[part] if row.work == work)
+            labels[place + (len(peers) - 1) / 2] = TITLES[part] + work
+            for name in peers:
+                ratio, is_exact = row.ratio(name), part == "groups" and name != "ClickHouse"
+                axes.barh(place, ratio - 1, 0.85, left=1, color="#2a6fb0" if ratio >= 1 else "#c0562f")
+                text = f"{figure(ratio)}x {name}{', exact' * is_exact}"
+                axes.annotate(text, (max(ratio, 1), place), (4, 0), textcoords="offset points", va="center", size=8.5)
+                place += 1
+            place += 0.8
+    axes.set(xscale="log", xlim=(0.4, 200), ylim=(place - 1, -1))
+    axes.set_xlabel(f"times as fast as the alternative ({os.cpu_count()} cores of an {cpu()})")
+    axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5x", "1x", "2x", "5x", "10x", "20x", "50x"])
+    axes.set_yticks(list(labels), list(labels.values()), size=9)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.invert_yaxis()
     axes.spines[["top", "right", "left"]].set_visible(False)
     canvas.savefig(DOCS / "images" / "speed.png", dpi=110)

@@ -2,6 +2,8 @@
 
 import gc
 import time
+import types
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -11,6 +13,7 @@ class Row(NamedTuple):
     others: dict  # name -> cost
     goals: dict  # name -> how many times faster than it we mean to be; below 1 for a floor
     unit: str = "ns"
+    notes: Mapping = types.MappingProxyType({})  # name, or "ours" -> what else it took, such as CPU time
 
     def ratio(self, name):
         return self.others[name] / self.ours
@@ -24,6 +27,7 @@ def compare(work, size, ours, others, *, truth, goals=None, rounds=5, unit="ns",
     """
     contestants = {"ours": ours, **others}
     best = dict.fromkeys(contestants, float("inf"))
+    cpu = {}
     gc.collect()
     gc.freeze()  # no contestant should pay for walking the input
     for turn in range(rounds):
@@ -31,17 +35,26 @@ def compare(work, size, ours, others, *, truth, goals=None, rounds=5, unit="ns",
             if turn and best[name] > 4:  # long enough to be steady
                 continue
             gc.collect()
-            start = clock()
+            start, cpu_start = clock(), time.process_time()
             answer = run()
-            best[name] = min(best[name], clock() - start)
+            if (seconds := clock() - start) < best[name]:
+                best[name], cpu[name] = seconds, time.process_time() - cpu_start
             slack = 0.35 if name in ("Polars", "DuckDB") else 0.08
             if not name.startswith("floor") and not (
                 truth(answer) if callable(truth) else abs(answer - truth) <= slack * truth
             ):
                 raise AssertionError(f"{work}: {name} answered {answer!r}")
     gc.unfreeze()
-    costs = {name: seconds / size * {"ns": 1e9, "µs": 1e6, "ms": 1e3, "s": 1}[unit] for name, seconds in best.items()}
-    return Row(work, costs.pop("ours"), costs, {n: g for n, g in (goals or {}).items() if n in costs}, unit)
+    scale = {"ns": 1e9, "µs": 1e6, "ms": 1e3, "s": 1}[unit] / size
+    costs = {name: seconds * scale for name, seconds in best.items()}
+    # Timed by the clock, threads may have used more. The CPU time of a process that was started is not known here.
+    shows_cpu = clock is not time.process_time and cpu["ours"] > best["ours"] / 2
+    notes = {name: f"CPU {figure(seconds * scale)}" for name, seconds in cpu.items() if shows_cpu}
+    return Row(work, costs.pop("ours"), costs, {}, unit, notes)
+
+
+def figure(number):
+    return f"{number:,.0f}" if number >= 100 else f"{number:.1f}" if number >= 1 else f"{number:.2f}"
 
 
 def repeated(times, function):
