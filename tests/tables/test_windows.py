@@ -1,6 +1,7 @@
 """Rolling, cumulative and first-seen tables, retention and changes, against the same worked out day by day."""
 
 import collections
+import dataclasses
 import datetime
 import functools
 import itertools
@@ -8,10 +9,12 @@ import operator
 import pickle
 import zoneinfo
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from beam_sketches import CountMin, Kmv, KmvSum, SketchError, SketchTable, TopItems
+from beam_sketches.periods.period import Period
 from beam_sketches.tables import memory, windows
 from beam_sketches.tables.questions import pairs
 from tests.fourth_sketch import Buckets
@@ -82,6 +85,26 @@ def test_rolling_months_follow_the_calendar():
     times = [datetime.datetime(2024, month, 28) for month in (1, 2, 5)]
     table = build(pa.table({"time": times, "user": [1, 2, 3]}), Kmv(), key=(), every="month")
     assert [(period.month, sketch.value) for _, period, sketch in table.rolling(2)] == [(2, 2), (3, 1), (5, 1)]
+
+
+def test_keys_of_any_type_keep_their_rows_apart():
+    ids = pa.array([bytes(16), None, None, None], pa.uuid())
+    keys = {"id": ids, "flag": [True, None, None, False], "rate": [0.5, float("nan"), None, None]}
+    data = pa.table(keys | {"user": [1, 2, 3, 4], "time": [FIRST_DAY + day * DAY for day in (0, 0, 1, 1)]})
+    table = build(data, Kmv(), key=list(keys))
+    assert table.cumulative().estimates()["estimate"].to_pylist() == [1, 1, 1, 1, 2]
+    assert table.rolling(2).subtotals()["estimate"].to_pylist() == [1, 1, 1, 1, 1, 2, 2, 3, 4]
+    assert table.retention()["estimate"].to_pylist() == [1, 0, 1, 1, 0, 1]
+    assert table.largest(1)["flag"].to_pylist() == [None, None]
+
+
+def test_fixed_periods_roll_too():
+    hours = build(pa.table({"site": "a", "user": [1], "time": [FIRST_DAY]}), Kmv(), every="hour")
+    minute = 60 * 10**6
+    rows = dataclasses.replace(hours.rows()[np.zeros(2, np.int64)], starts=np.array([0, 3 * minute]))
+    table = SketchTable(dataclasses.replace(hours.contents, period=Period.fixed(minute)), rows)
+    answer = rows_of(table.rolling(2).subtotals())
+    assert [(site, period.minute) for site, period, *_ in answer] == [("a", 1), ("a", 3), (None, 1), (None, 3)]
 
 
 def cohorts_of(spec):

@@ -1,7 +1,7 @@
 """What all questions share: going through a table's rows, and the form of an answer."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -69,12 +69,19 @@ def times(contents: Contents, starts: Any) -> Any:
 
 def answer(contents: Contents, labels: Mapping[str, Any], figures: Mapping[str, Any]) -> pa.Table:
     """The columns that say whose answer a row is, with the period in the table's zone, and then the figures."""
-    if clash := labels.keys() & figures.keys():
-        raise SketchError(f"The key column {min(clash)!r} has the name of a column of the answer. Use rename=.")
+    require_own_names(labels, figures)
     columns = {name: _as_arrow(column) for name, column in {**labels, **figures}.items()}
     if contents.period and PERIOD in columns:
         columns[PERIOD] = times(contents, columns[PERIOD])
     return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def require_own_names(key: Iterable[str], added: Iterable[str]) -> None:
+    if clash := set(key).intersection(added):
+        raise SketchError(
+            f"The key column {min(clash)!r} has the name of a column of the answer. "
+            "Give it another, or read it with rename=."
+        )
 
 
 def _as_arrow(column: Any) -> Any:

@@ -90,7 +90,8 @@ def changes(table: Table, n: int) -> pa.Table:
         firsts, ends = np.maximum(timeline.places, 1), np.minimum(timeline.next_places(), timeline.places + 2)
         own, places = ranges(firsts, ends - firsts)
         column = view(with_an_empty_row(contents, rows.sketches[some]))
-        pairs, items, *figures = largest_changes(column, *(timeline.rows_at(own, places - back) for back in (1, 0)), n)
+        earlier, later = timeline.rows_at(own, places - 1), timeline.rows_at(own, places)
+        pairs, items, *figures = largest_changes(column, earlier, later, n)
         return np.bincount(pairs, minlength=len(own)), own + some.start, places, items, *figures
 
     slices = slices_of_keys(whole.bounds, 2 * rows.sketches.sizes + ROW_OVERHEAD)

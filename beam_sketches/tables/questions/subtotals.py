@@ -11,6 +11,7 @@ from beam_sketches.items import arrow
 from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.item_column import item_column, items_of
 from beam_sketches.tables.keys import order_by, ranks_of
+from beam_sketches.tables.questions.answers import require_own_names
 
 LEVEL = "level"
 
@@ -21,8 +22,7 @@ def subtotals(contents: Contents, answers: Sequence[Any]) -> pa.Table:
     for level, part in enumerate(answers):
         if not isinstance(part, pa.Table) or part.column_names[:level] != list(key[:level]):
             raise SketchError("Subtotals need a question whose answer begins with the key columns, such as estimates.")
-    if LEVEL in full.column_names:
-        raise SketchError(f"The key column {LEVEL!r} has the name of a column of the answer. Use rename=.")
+    require_own_names(key, [LEVEL])
     levels = np.arange(len(answers)).repeat(list(map(len, answers)))
     columns = {name: _joined(contents, full.field(name), answers) for name in full.column_names}
     ranks = [np.where(levels > i, ranks_of(columns[name]), len(levels)) for i, name in enumerate(key)]
