@@ -10,6 +10,7 @@ WORKERS_PIP := $(SYSTEMS_BIN)/pip --python $(SYSTEMS)/workers/bin/python
 # tests/runners/pom.xml names the runner for this minor version of Flink.
 BEAM_VERSION := 2.77.0
 FLINK_VERSION := 1.20.3
+FAKE_GCS_VERSION := 1.56.1
 
 # Beam listens on every interface and calls out by default, so it runs where there is only loopback.
 # The process namespace ends every server with the command, however that ends.
@@ -41,7 +42,8 @@ $(SYSTEMS_BIN)/pip:
 	$(SYSTEMS_BIN)/pip install -q "pip>=25.1"
 
 $(SYSTEMS)/has-venv: pyproject.toml systems.mk | $(SYSTEMS_BIN)/pip
-	$(SYSTEMS_BIN)/pip install -q -e . --group test "apache-beam[gcp]==$(BEAM_VERSION)" "pyspark>=4.1"
+	$(SYSTEMS_BIN)/pip install -q -e ".[aws,gcp]" --group test "apache-beam==$(BEAM_VERSION)" "pyspark>=4.1" \
+		"moto[s3]" flask flask-cors
 	touch $@
 
 # What a worker machine has: the wheel with its requirements, and no checkout.
@@ -62,6 +64,10 @@ $(SYSTEMS)/has-requirements: $(SYSTEMS)/has-venv
 
 $(SYSTEMS)/prism: systems.mk
 	GOBIN=$(abspath $(SYSTEMS)) go install github.com/apache/beam/sdks/v2/go/cmd/prism@v$(BEAM_VERSION)
+	touch $@
+
+$(SYSTEMS)/fake-gcs-server: systems.mk
+	GOBIN=$(abspath $(SYSTEMS)) go install github.com/fsouza/fake-gcs-server@v$(FAKE_GCS_VERSION)
 	touch $@
 
 # This package holds the jars of Flink's distribution. `apache-flink` itself would pin an old Beam.
