@@ -26,7 +26,8 @@ FLINK := $(SYSTEMS)/has-flink $(SYSTEMS)/has-flink-runner
 
 # ARGS goes to pytest, as in: make test-systems ARGS="-k prism -x"
 # The warning that is ignored comes from Beam's worker threads, whenever their task manager is killed.
-test-systems: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(SYSTEMS)/has-requirements $(SYSTEMS)/prism $(FLINK)
+test-systems: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(SYSTEMS)/has-requirements $(SYSTEMS)/prism $(FLINK) \
+		$(SYSTEMS)/fake-gcs-server
 	$(ISOLATED) $(SYSTEMS_BIN)/pytest -m systems tests \
 		-W ignore::pytest.PytestUnhandledThreadExceptionWarning $(ARGS)
 

@@ -51,13 +51,13 @@ class File(NamedTuple):
         name, _, ending = self.name.lower().rpartition(".")
         return _FORMATS.get(name.rpartition(".")[2] if ending in _COMPRESSIONS else ending)
 
-    def open(self) -> Any:
-        """The stored bytes, as a seekable Arrow file. Arrow reads a local one without the GIL."""
-        return storage.open_file(self.path)
+    def open(self, ahead_to: int = 0) -> Any:
+        """The stored bytes, as a seekable Arrow file. `storage.open_file` explains `ahead_to`."""
+        return storage.open_file(self.path, ahead_to)
 
-    def open_unchanged(self) -> Any:
+    def open_unchanged(self, ahead_to: int = 0) -> Any:
         """`open`, for a reader that goes by the size at the time of matching, or opens the file more than once."""
-        stored = self.open()
+        stored = self.open(ahead_to)
         if stored.size() != self.size:
             stored.close()
             raise InputError(f"{self.name!r} has changed since it was matched. Run again when nothing writes to it.")

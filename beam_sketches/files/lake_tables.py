@@ -1,6 +1,7 @@
 """Delta, Iceberg and Hudi tables. Their folders keep old files beside the current ones, so a log says which count."""
 
 import contextlib
+import fnmatch
 import glob
 import os
 import re
@@ -12,6 +13,7 @@ from beam_sketches.errors import InputError
 from beam_sketches.files import storage
 from beam_sketches.files.file import File
 from beam_sketches.files.storage import is_local
+from beam_sketches.files.stores import store_of
 
 # The folder that marks a table of each format, and a glob for a file in it. A Delta table may be an Iceberg one too.
 _MARKERS = {"Delta": ("_delta_log", "*"), "Iceberg": ("metadata", "*.metadata.json*"), "Hudi": (".hoodie", "*")}
@@ -76,7 +78,8 @@ class LakeTables:
             return (folder, format) in self._marked
         # A reader may have no right to list the folders above the one that it was given.
         with contextlib.suppress(OSError):
-            return storage.has_remote(f"{folder}/{name}/", files)
+            listed = storage.list_remote(f"{folder}/{name}/", 1 if files == "*" else None)
+            return any(fnmatch.fnmatchcase(entry.path.rpartition("/")[2], files) for entry in listed)
         return False
 
     def _version(self, root: str) -> dict[str, File]:
@@ -86,9 +89,7 @@ class LakeTables:
 
 
 def _parent(path: str) -> str:
-    if is_local(path):
-        return os.path.dirname(path)
-    return path.rpartition("/")[0] if path.count("/") > 2 else path
+    return storage.split(path)[0]
 
 
 def _delta_files(root: str) -> list[File]:
@@ -98,7 +99,7 @@ def _delta_files(root: str) -> list[File]:
     except ImportError:
         raise InputError(f"{root!r} is a Delta table. To read it: pip install 'beam-sketches[delta]'") from None
     try:
-        table = deltalake.DeltaTable(root)
+        table = deltalake.DeltaTable(root, storage_options=None if is_local(root) else store_of(root).delta_options)
         features = set(table.protocol().reader_features or ())
         unread = sorted(features - _HARMLESS)
         if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":

@@ -7,11 +7,12 @@ import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from beam_sketches.errors import InputError
+from beam_sketches.errors import InputError, reason_of
 from beam_sketches.files import storage
 from beam_sketches.files.file import File, Partition, partition_of
 from beam_sketches.files.lake_tables import LakeTables
 from beam_sketches.files.storage import is_local
+from beam_sketches.files.stores import Entry, store_of
 
 Pattern = str | os.PathLike[str]
 
@@ -65,7 +66,10 @@ def match_files(
 def existing_files(path: str) -> list[File]:
     """The file at exactly this path, or the files in that folder. There may be none."""
     if not is_local(path):
-        return _visible_at(path, _list_at(path))
+        try:
+            return _visible_at(path, _list_at(path))
+        except OSError as error:
+            raise InputError(f"Cannot list {path!r}: {reason_of(error)}") from error
     return list(_files_at(path, lambda partition: False)) if os.path.exists(path) else []
 
 
@@ -85,10 +89,15 @@ def _match_local(pattern: str, skip: Callable[[Partition], bool]) -> Iterator[Fi
         yield from _files_at(pattern, skip)
         return
     fixed, real_folders = len(_fixed_folder(pattern)), dict[str, str]()
+    globs = _names_in(pattern[fixed:])
     # A final "**" would give each file again for every folder above it.
     for name in glob.iglob(re.sub(r"(?<![^/\\])\*\*$", "*", pattern), recursive=True):
-        if is_hidden(pattern[fixed:]) or not is_hidden(name[fixed:]):
+        if not is_hidden(name[fixed:]) or _fits(_names_in(name[fixed:]), globs):
             yield from _files_at(name, skip, real_folders)
+
+
+def _names_in(local_path: str) -> list[str]:
+    return re.split(r"/+", local_path.replace(os.sep, "/"))
 
 
 def _files_at(
@@ -121,7 +130,7 @@ def _match_remote(pattern: str, tables: LakeTables) -> list[File]:
         tables.note_listing(pattern.rstrip("/") + "/", [file.path for file in listed])
         return _visible_at(pattern, listed)
     folder, start = _fixed_folder(pattern), _WILDCARD.split(pattern)[0]
-    listed = [_remote_file(*entry) for entry in storage.list_remote(start)]
+    listed = _list_from(start)
     tables.note_listing(start, [file.path for file in listed])
     globs = pattern[len(folder) :].split("/")
     return [file for file in listed if _fits(file.path[len(folder) :].split("/"), globs)]
@@ -129,18 +138,29 @@ def _match_remote(pattern: str, tables: LakeTables) -> list[File]:
 
 def _list_at(path: str) -> list[File]:
     """The remote file at exactly this path, or all that lie below it."""
-    exact = [] if path.endswith("/") else storage.remote_file(path)
+    exact = storage.remote_file(path)
     # Where there are real folders, Beam describes one as an empty file.
-    below = [] if exact and exact[0].size else storage.list_remote(path.rstrip("/") + "/")
-    return [_remote_file(*entry) for entry in below or exact]
+    below = [] if exact and exact.size else _list_from(path.rstrip("/") + "/")
+    return below or _remote_files([exact] if exact else [])
+
+
+def _list_from(prefix: str) -> list[File]:
+    """All the remote files whose paths start in this way, at any depth."""
+    return _remote_files([entry for entry in storage.list_remote(prefix) if not entry.path.endswith("/")])
 
 
 def _visible_at(path: str, listed: list[File]) -> list[File]:
     return [file for file in listed if not is_hidden(file.path[len(path.rstrip("/")) :])]
 
 
-def _remote_file(path: str, size: int, modified: int) -> File:
-    return File(path, path, size, modified, partition_of(path.rpartition("/")[0]))
+def _remote_files(entries: list[Entry]) -> list[File]:
+    files = []
+    for path, size, modified, _ in entries:
+        folder, name = storage.split(path)
+        if not size and not is_hidden(name) and store_of(path).has_folders:
+            raise OSError(f"{path!r} is empty or a folder, which Beam cannot look into here. Name the files.")
+        files.append(File(path, path, size, modified, partition_of(folder)))
+    return files
 
 
 def _fits(names: Sequence[str], globs: Sequence[str]) -> bool:

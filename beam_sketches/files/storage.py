@@ -1,101 +1,93 @@
-"""The few operations that we need of a file system. Beam is imported only for a path that is remote."""
+"""The few operations that we need of a file system. Beam is imported only for a path that is remote.
 
-import glob
+A path is never taken for a glob here, and a failure is an `OSError` on every file system.
+"""
+
+import contextlib
 import os
 import re
+import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
+from beam_sketches.files.stores import Entry, store_of
+from beam_sketches.files.transfers import Upload
+
 _SCHEME = re.compile(r"[a-zA-Z][-a-zA-Z0-9+.]*://")
-_AS_STORED = "uncompressed"  # Beam would otherwise decompress a file by its name
-
-
-class Entry(NamedTuple):
-    """A remote file. `modified` is in microseconds since 1970."""
-
-    path: str
-    size: int
-    modified: int
 
 
 def is_local(path: str) -> bool:
     return not _SCHEME.match(path.strip())
 
 
-def remote() -> Any:
-    """Beam's `FileSystems`."""
-    from apache_beam.io.filesystems import FileSystems
-
-    return FileSystems
-
-
-def remote_file(path: str) -> list[Entry]:
+def remote_file(path: str) -> Entry | None:
     """The file at exactly this path, if there is one."""
-    return _match(glob.escape(path))
+    if not path.endswith("/") and path.count("/") > 2:
+        with contextlib.suppress(FileNotFoundError), (store := store_of(path)).requesting():
+            return store.entry(path)
+    return None
 
 
-def list_remote(prefix: str) -> list[Entry]:
-    """All the files whose paths start in this way, at any depth."""
-    entries = [entry for entry in _match(glob.escape(prefix) + "**") if not entry.path.endswith("/")]
-    if remote().get_filesystem(prefix).has_dirs():
-        # Beam lists one level of HDFS, and shows a folder as an empty file.
-        for entry in entries:
-            if not entry.size and not entry.path.rpartition("/")[2].startswith((".", "_")):
-                raise OSError(f"{entry.path!r} is empty or a folder, which Beam cannot look into here. Name the files.")
-    return entries
+def list_remote(prefix: str, limit: int | None = None) -> list[Entry]:
+    """All whose paths start in this way. That includes the marks that consoles leave for folders, which end in "/"."""
+    with contextlib.suppress(FileNotFoundError), (store := store_of(prefix)).requesting():
+        return store.entries(prefix, limit)
+    return []
 
 
-def has_remote(folder: str, pattern: str) -> bool:
-    """Whether a folder holds a name that matches a glob."""
-    return bool(_match(glob.escape(folder) + pattern, limit=1))
+def open_file(path: str, ahead_to: int = sys.maxsize) -> Any:
+    """A seekable Arrow file. Arrow reads a local one without the GIL.
 
-
-def _match(pattern: str, limit: int | None = None) -> list[Entry]:
-    found = remote().match([pattern], [limit])[0].metadata_list
-    return [Entry(file.path, file.size_in_bytes, round((file.last_updated_in_seconds or 0) * 1e6)) for file in found]
-
-
-def open_file(path: str) -> Any:
-    """A seekable Arrow file. Arrow reads a local one without the GIL."""
-    return pa.OSFile(path) if is_local(path) else pa.PythonFile(remote().open(path, compression_type=_AS_STORED), "r")
+    Up to the byte `ahead_to`, a store is asked for more than is read, which saves requests if reading goes on in order.
+    """
+    if is_local(path):
+        return pa.OSFile(path)
+    with (store := store_of(path)).requesting():
+        file = store.open(path, ahead_to)
+    return pa.PythonFile(file, "r")
 
 
 def create(path: str) -> Any:
     """A new file, open for writing, in folders that are made as needed."""
     if not is_local(path):
-        return remote().create(path, compression_type=_AS_STORED)
+        with (store := store_of(path)).requesting():
+            return Upload(store.create(path), store.requesting)
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     return pa.OSFile(path, "w")
 
 
 def exists(path: str) -> bool:
-    return os.path.exists(path) if is_local(path) else bool(remote().exists(path))
+    return os.path.exists(path) if is_local(path) else remote_file(path) is not None
 
 
 def replace(source: str, destination: str) -> None:
     """Rename a file, over any that has the new name."""
     if is_local(source):
         os.replace(source, destination)
-    else:
-        remote().rename([source], [destination])
+        return
+    with (store := store_of(source)).requesting():
+        store.rename(source, destination)
 
 
 def delete(paths: Sequence[str]) -> None:
     """Delete files, which are all on one file system."""
     if paths and not is_local(paths[0]):
-        remote().delete(paths)
+        with (store := store_of(paths[0])).requesting():
+            store.delete(paths)
         return
     for path in paths:
         os.remove(path)
 
 
 def join(folder: str, name: str) -> str:
-    return os.path.join(folder, name) if is_local(folder) else str(remote().join(folder, name))
+    return os.path.join(folder, name) if is_local(folder) else f"{folder.rstrip('/')}/{name}"
 
 
 def split(path: str) -> tuple[str, str]:
     """The folder and the name."""
-    folder, name = os.path.split(path) if is_local(path) else remote().split(path)
-    return folder, name
+    if is_local(path):
+        return os.path.split(path)
+    folder, _, name = path.rpartition("/")
+    return (folder, name) if path.count("/") > 2 else (path, "")

@@ -8,6 +8,7 @@ import uuid
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import apache_beam as beam
@@ -42,7 +43,8 @@ class ReadTables(beam.PTransform):
     """Reads Parquet, CSV, TSV, JSON Lines and text files as Arrow tables of exactly the named columns.
 
     Files are matched and the first rows checked when the transform is made, so a wrong path or column
-    raises `InputError` before anything runs. Workers raise it for what they find further on.
+    raises `InputError` before anything runs. Workers raise it for what they find further on. Remote files are
+    matched when the transform is applied or an attribute is read, since the pipeline's options say how to reach them.
 
     Args:
         patterns: Paths, folders or globs, on any of Beam's file systems.
@@ -72,16 +74,29 @@ class ReadTables(beam.PTransform):
         self.options = ReadOptions(columns, **options)
         listed = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
         self._patterns = [os.fspath(pattern) for pattern in listed]
-        self.files = select_files(self._patterns, self.options)
-        self.kinds = column_kinds(self.files, self.options)
-        self.column_types = {name: kind.type for name, kind in self.kinds.items()}
-        if self.options.path_column:
-            self.column_types[self.options.path_column] = pa.string()
-        self.total_bytes = sum(file.size for file in self.files)
         self.bytes_done = 0
         self._part_bytes = part_bytes
         self._token = uuid.uuid4().hex
         _BY_TOKEN[self._token] = self
+        if all(map(is_local, self._patterns)):
+            _ = self.kinds
+
+    @cached_property
+    def files(self) -> list[File]:
+        return select_files(self._patterns, self.options)
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return column_kinds(self.files, self.options)
+
+    @property
+    def column_types(self) -> dict[str, pa.DataType]:
+        path = {self.options.path_column: pa.string()} if self.options.path_column else {}
+        return {name: kind.type for name, kind in self.kinds.items()} | path
+
+    @cached_property
+    def total_bytes(self) -> int:
+        return sum(file.size for file in self.files)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         ship_to_workers(begin.pipeline)

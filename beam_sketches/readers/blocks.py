@@ -74,7 +74,7 @@ def read_blocks(part: Part, encoding: str) -> Iterator[Block]:
     block = Block(b"", part.file, encoding, part.start, part.start)
     rest = b""
     # A whole file is read to its end as it is now. The bounds of a part hold only for the file that was split.
-    with part.file.open() if part.is_whole else part.file.open_unchanged() as stored:
+    with part.file.open(part.stop) if part.is_whole else part.file.open_unchanged(part.stop) as stored:
         try:
             for chunk in _utf8_chunks(stored, part, encoding):
                 # A final "\r" may be half of "\r\n".

@@ -159,8 +159,7 @@ def _read_group(
                 stored,
                 metadata=footer,
                 read_dictionary=[leaves[name].number for name, chunk in chunks.items() if _is_coded(chunk)],
-                # Each read of an object store is a request, so whole column chunks are asked for if they fit.
-                buffer_size=1 << 20 if is_local(file.path) or rows < group.num_rows else 0,
+                buffer_size=_read_size(file, rows, group.num_rows),
                 pre_buffer=False,
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
@@ -173,6 +172,13 @@ def _read_group(
                 yield Cells(columns, batch.num_rows)
         except (pa.ArrowException, OSError) as error:
             raise damaged(file, f"row group {index + 1}", error) from error
+
+
+def _read_size(file: File, rows: int, rows_in_group: int) -> int:
+    """How much of a column is read at a time, or 0 for its whole chunk. On an object store, each read is a request."""
+    if is_local(file.path) or rows <= min(GLANCE_ROWS, rows_in_group - 1):
+        return 1 << 20
+    return 8 << 20 if rows < rows_in_group else 0
 
 
 def _only(batches: Iterator[Cells]) -> Cells:

@@ -105,3 +105,7 @@ def test_a_remote_folder_is_never_taken_for_an_empty_file():
     assert names("folders://h/d/day") == ["folders://h/d/day/a.csv"]
     with pytest.raises(InputError, match="'folders://h/d/day' is empty or a folder"):
         match_files("folders://h/d")
+    BUCKET.update({"folders://h/e[1]": b"", "folders://h/e[1]/a.csv": b"x", "folders://h/f/_day=1": b""})
+    for folder in ("folders://h/e[1]", "folders://h/f"):
+        with pytest.raises(InputError, match="is empty or a folder"):
+            match_files(folder)
