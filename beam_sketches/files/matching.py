@@ -111,6 +111,10 @@ def _files_at(
     if is_link and os.path.exists(name):
         status = os.stat(name)
     if stat.S_ISDIR(status.st_mode):
+        if folder in real_folders and not is_link and base.strip("."):
+            real_folders[name] = real_folders[folder] + base + os.sep
+        else:
+            real_folders[name] = os.path.join(os.path.realpath(name), "")
         for child in () if skip(partition_of(name)) else os.listdir(name):
             if not is_hidden(child):
                 yield from _files_at(os.path.join(name, child), skip, real_folders)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,10 +24,33 @@ PIECE_BYTES = 64 << 20
 METADATA_KEY = b"beam_sketches"  # What marks a sketch table, and the names of its own columns.
 PERIOD, SKETCH = "period", "sketch"
 
+_TAIL_BYTES = 64 << 10  # Arrow reads this much of a file for its footer.
+_SMALL_BYTES = 256 << 10  # Below this, opening a file again or changing threads costs more than the bytes do.
 _SAMPLE_ROWS = 64
 _SMALL_DICTIONARY = 1 << 20  # Writers give up on a dictionary only when it has grown to about this size.
 _MANY_VALUES = 1 << 15  # Fewer values than this may fit in such a dictionary without repeating.
 _PLAIN_TEXT = {"PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+
+
+class _Source(NamedTuple):
+    """A file and its footer, and all its bytes if they cost little more than the footer."""
+
+    file: File
+    footer: pq.FileMetaData
+    whole: pa.Buffer | None
+
+    @classmethod
+    def of(cls, file: File) -> "_Source":
+        with file.open_unchanged() as stored:
+            is_small = file.size <= (_SMALL_BYTES if is_local(file.path) else _TAIL_BYTES)
+            whole = stored.read_buffer(file.size) if is_small else None
+            try:
+                return cls(file, pq.read_metadata(stored if whole is None else pa.BufferReader(whole)), whole)
+            except (pa.ArrowException, OSError) as error:
+                raise damaged(file, "footer", error) from error
+
+    def open(self) -> Any:
+        return self.file.open_unchanged() if self.whole is None else pa.BufferReader(self.whole)
 
 
 def row_group_starts(file: File) -> list[int]:
@@ -36,7 +60,8 @@ def row_group_starts(file: File) -> list[int]:
 
 def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
     """A piece for each row group of the part that may hold a wanted row, or several for one that is too large."""
-    footer = read_footer(part.file)
+    source = _Source.of(part.file)
+    footer = source.footer
     if METADATA_KEY in (footer.metadata or {}) and SKETCH not in options.columns:
         raise InputError(
             f"{part.file.name!r} is a sketch table, and cannot be read together with data. "
@@ -52,12 +77,12 @@ def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
             continue
         if not part.glance and skipping.skips_row_group(group, leaves, part.file, options):
             continue
-        read = partial(_read_group, part.file, footer, index, leaves, options)
-        rows = min(
-            GLANCE_ROWS if part.glance else PIECE_ROWS, _rows_that_fit(part.file, footer, index, leaves, options)
-        )
+        read = partial(_read_group, source, index, leaves, options)
+        size = _decoded_size(source, index, leaves, options)
+        rows = min(GLANCE_ROWS if part.glance else PIECE_ROWS, max(1, PIECE_BYTES * group.num_rows // size))
         if group.num_rows <= rows:
-            yield Piece(partial(_only, read(rows, False)), partial(_place, row), starts[index + 1])
+            is_small = source.whole is not None and size < _SMALL_BYTES
+            yield Piece(partial(_only, read(rows, False)), partial(_place, row), starts[index + 1], is_small=is_small)
             continue
         for cells in read(rows, not part.glance):
             place, row = partial(_place, row), row + cells.rows
@@ -66,11 +91,7 @@ def pieces(part: Part, options: ReadOptions) -> Iterator[Piece]:
 
 
 def read_footer(file: File) -> pq.FileMetaData:
-    with file.open_unchanged() as stored:
-        try:
-            return pq.read_metadata(stored)
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(file, "footer", error) from error
+    return _Source.of(file).footer
 
 
 def damaged(file: File, place: str, error: Exception) -> InputError:
@@ -105,10 +126,9 @@ def _find_leaves(footer: pq.FileMetaData, file: File, options: ReadOptions) -> d
     return leaves
 
 
-def _rows_that_fit(
-    file: File, footer: pq.FileMetaData, index: int, leaves: dict[str, Leaf], options: ReadOptions
-) -> int:
-    """How many rows of a group take about `PIECE_BYTES` once they are decoded."""
+def _decoded_size(source: _Source, index: int, leaves: dict[str, Leaf], options: ReadOptions) -> int:
+    """About how many bytes a group takes once it is decoded."""
+    footer = source.footer
     group, size, unknown = footer.row_group(index), 1, {}
     for name, leaf in leaves.items():
         chunk = group.column(leaf.number)
@@ -118,11 +138,11 @@ def _rows_that_fit(
             unknown[name] = leaf
     if unknown and group.num_rows > _SAMPLE_ROWS:
         # A writer uses a dictionary first and plain text later, so the first rows are those that grow the most.
-        sample = next(_read_group(file, footer, index, unknown, options, _SAMPLE_ROWS, False))
+        sample = next(_read_group(source, index, unknown, options, _SAMPLE_ROWS, False))
         size += (
             sum(column.get_total_buffer_size() for column in sample.columns.values()) * group.num_rows // sample.rows
         )
-    return max(1, PIECE_BYTES * int(group.num_rows) // size)
+    return size
 
 
 def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
@@ -142,8 +162,7 @@ def _may_grow(chunk: pq.ColumnChunkMetaData) -> bool:
 
 
 def _read_group(
-    file: File,
-    footer: pq.FileMetaData,
+    source: _Source,
     index: int,
     leaves: dict[str, Leaf],
     options: ReadOptions,
@@ -151,15 +170,16 @@ def _read_group(
     use_threads: bool,
 ) -> Iterator[Cells]:
     """A row group, `rows` at a time. It opens the file for itself, so that groups can run at once."""
+    file, footer, _ = source
     group = footer.row_group(index)
     chunks = {name: group.column(leaf.number) for name, leaf in leaves.items()}
-    with file.open_unchanged() as stored:
+    with source.open() as stored:
         try:
             reader = pq.ParquetFile(
                 stored,
                 metadata=footer,
                 read_dictionary=[leaves[name].number for name, chunk in chunks.items() if _is_coded(chunk)],
-                buffer_size=_read_size(file, rows, group.num_rows),
+                buffer_size=_read_size(file, rows, group.num_rows) if source.whole is None else 0,
                 pre_buffer=False,
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,

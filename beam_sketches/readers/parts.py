@@ -47,6 +47,7 @@ class Piece(NamedTuple):
         position: How far into the stored file reading has come.
         knows_nulls: Whether `decode` has already made the texts in `nulls` missing.
         joint: A function that decodes the texts of many small pieces at once, and this piece's text.
+        is_small: Whether a format that compresses knows that the rows take little memory.
     """
 
     decode: Callable[[], Cells]
@@ -54,6 +55,7 @@ class Piece(NamedTuple):
     position: int
     knows_nulls: bool = False
     joint: tuple[Callable[[list[Any]], list[Cells]], Any] | None = None
+    is_small: bool = False
 
 
 def decode_all(pieces: list[Piece]) -> Iterator[Cells]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from beam_sketches.errors import InputError, shown
-from beam_sketches.files import File, reading
+from beam_sketches.files import File, is_local, reading
 from beam_sketches.jit.threads import run_ahead
 from beam_sketches.readers import archives, csv_format, jsonl_format, parquet_format, text_format
 from beam_sketches.readers.blocks import line_starts
@@ -37,6 +37,7 @@ TABLE_ROWS = 1 << 18
 TABLE_BYTES = 32 << 20
 _MOST_THREADS = 8
 _SMALL_TEXT_BYTES = 64 << 10
+_SMALL_REMOTE_BYTES = 4 << 20
 _MOST_FILES_TOGETHER = 128
 
 _PIECES: dict[str, Callable[[Part, ReadOptions], Iterator[Piece]]] = {
@@ -58,8 +59,8 @@ class _Task(NamedTuple):
     size: int
 
     @property
-    def is_small(self) -> bool:
-        """Whether its file is small once it is decoded, which only plain text shows beforehand."""
+    def is_small_text(self) -> bool:
+        """Whether its file is text that is small once it is decoded, which shows only if it is not compressed."""
         return self.file.size < _SMALL_TEXT_BYTES and self.format != "parquet" and not self.file.compression
 
 
@@ -161,9 +162,9 @@ def read_parts(
 
     def tasks() -> Iterator[_Task]:
         nonlocal unread
-        for part in parts:
+        for part, its_tasks in _begun(parts, options):
             unread += part.size
-            for task in _tasks(part, options):
+            for task in its_tasks:
                 unread -= task.size
                 yield task
 
@@ -176,7 +177,7 @@ def read_parts(
                 note_kinds(rows, format == "text", known, options)
                 if table.num_rows:
                     # Small files share their buffers, which must not count for each of them.
-                    yield table, task.size if task.is_small else table.get_total_buffer_size()
+                    yield table, task.size if task.is_small_text else table.get_total_buffer_size()
                 on_progress(task.size)
             _warn_of_absent_fields(unseen, file, options)
         on_progress(unread)
@@ -233,9 +234,23 @@ def _tasks(part: Part, options: ReadOptions) -> Iterator[_Task]:
             done = position
 
 
+def _begun(parts: Iterable[Part], options: ReadOptions) -> Iterator[tuple[Part, Iterator[_Task]]]:
+    """Each part and its tasks. A small remote file is mostly a wait for its first bytes, so several wait at once."""
+
+    def begin(part: Part) -> tuple[Part, Iterator[_Task]]:
+        tasks = _tasks(part, options)
+        return part, chain(list(islice(tasks, 1)), tasks)
+
+    for waits, run in groupby(parts, key=lambda part: part.size < _SMALL_REMOTE_BYTES and not is_local(part.file.path)):
+        if waits:
+            yield from run_ahead((partial(begin, part) for part in run), _MOST_THREADS)
+        else:
+            yield from ((part, _tasks(part, options)) for part in run)
+
+
 def _jobs(tasks: Iterator[_Task], options: ReadOptions) -> Iterator[Callable[[], list[_Decoded]]]:
     """The decoding for the threads. Small files are decoded here: for them, threads only fight over the GIL."""
-    for is_small, run in groupby(tasks, key=lambda task: task.is_small):
+    for is_small, run in groupby(tasks, key=lambda task: task.is_small_text or task.piece.is_small):
         while together := list(islice(run, _MOST_FILES_TOGETHER if is_small else 1)):
             yield partial(list, _decode(together, options)) if is_small else partial(_decode, together, options)
 

@@ -14,9 +14,9 @@ from tests.stores.places import S3, Disk, Gcs
 STORES = [pytest.param(name, marks=pytest.mark.systems) for name in ("s3", "gcs")]
 
 
-def _served(name, command, port, folder):
+def _served(name, arguments, port, folder):
     gateway = Gateway(port)
-    server = Server(name, command(gateway), folder)
+    server = Server(name, arguments(gateway), folder)
     try:
         server.wait_for_port(port)
         yield gateway
