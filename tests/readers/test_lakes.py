@@ -34,7 +34,7 @@ def lake(request):
 @pytest.fixture
 def opened(monkeypatch):
     names, open_file = [], File.open
-    monkeypatch.setattr(File, "open", lambda file: names.append(file.name) or open_file(file))
+    monkeypatch.setattr(File, "open", lambda file, *more: names.append(file.name) or open_file(file, *more))
     return names
 
 
@@ -215,5 +215,7 @@ def test_every_type_of_list_is_exploded(read, list_of):
     plain = [row and [item and item["n"] for item in row] for row in lists]
     columns = {"a": pa.array(plain, list_of(pa.int8())), "b": pa.array(lists, list_of(pa.struct({"n": pa.int8()})))}
     pq.write_table(pa.table({"id": [1, 2, 3], **columns}), "a.parquet")
+    if pa.types.is_fixed_size_list(columns["a"].type) and int(pa.__version__.partition(".")[0]) < 26:
+        pytest.skip("Before version 26, Arrow cannot read a list of fixed size that is missing")
     for name, explode in ("a", "a"), ("b.n", "b"):
         assert read("a.parquet", ["id", name], explode=explode) == [(1, 1), (1, 2), (3, 3), (3, None)]
