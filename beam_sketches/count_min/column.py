@@ -13,10 +13,10 @@ from beam_sketches.core.counters import Counters, counter_at
 from beam_sketches.core.lists import Lists
 from beam_sketches.core.spans import Spans, slices_of
 from beam_sketches.count_min import noise
+from beam_sketches.count_min.single_query import listed_weight
 from beam_sketches.count_min.sketch import CountMinSketch
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.items.kinds import Kinds
-from beam_sketches.jit.intrinsics import word_at
 from beam_sketches.jit.kernels import Codes, Ints, Mask, OutInts, Words, kernel, u64
 
 _QUERIES_AT_A_TIME = 1 << 14
@@ -86,14 +86,8 @@ def _look_up(
     addresses: Ints, sizes: Ints, cells: Ints, cell_sizes: Ints, rows: Ints, hashes: Words, answers: OutInts
 ) -> None:
     for i in range(len(rows)):
-        row, place = u64(rows[i]), 0
-        count = sizes[row] >> 3
-        while count > 1:
-            half = count >> 1
-            place += half * (word_at(u64(addresses[row] + 8 * (place + half))) <= hashes[i])
-            count -= half
-        if count and word_at(u64(addresses[row] + 8 * place)) == hashes[i]:
-            answers[i] = counter_at(cells[row], cell_sizes[row], place)
+        row = u64(rows[i])
+        answers[i] = listed_weight(addresses[row], sizes[row] >> 3, cells[row], cell_sizes[row], hashes[i])
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from beam_sketches.core.pairwise import multiply_shift, split_mix
 from beam_sketches.errors import SketchError
 from beam_sketches.jit.intrinsics import interleave
-from beam_sketches.jit.kernels import Codes, OutCodes, Word, Words, kernel, u64
+from beam_sketches.jit.kernels import Codes, OutCodes, Word, Words, inline, kernel, u64
 
 # family(row_seed, hashes, width) -> columns
 Family: TypeAlias = Callable[[int, Words, int], Any]
@@ -26,14 +26,20 @@ def built_in_keys(row_seeds: tuple[int, ...]) -> Words:
     return np.array([key for row_seed in row_seeds for key in split_mix(row_seed, 3)], np.uint64)
 
 
+@inline
+def column_of(value: Word, a: Word, b: Word, c: Word, width: Word) -> Word:
+    """A pairwise-independent 32-bit function of the hash, scaled to any width."""
+    return (multiply_shift(value, a, b, c) * (width & u64(0xFFFFFFFF))) >> u64(32)
+
+
 @kernel
 def built_in(keys: Words, hashes: Words, width: Word) -> OutCodes:
-    """The columns of every row, row after row: a pairwise-independent 32-bit value, scaled to any width."""
+    """The columns of every row, row after row."""
     columns = np.empty(len(keys) // 3 * len(hashes), np.uint32)
     for row in range(len(keys) // 3):
         a, b, c, out = keys[3 * row], keys[3 * row + 1], keys[3 * row + 2], columns[row * len(hashes) :]
         for i in range(len(hashes)):
-            out[i] = (multiply_shift(hashes[i], a, b, c) * (width & u64(0xFFFFFFFF))) >> u64(32)
+            out[i] = column_of(hashes[i], a, b, c, width)
             interleave()
     return columns
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from beam_sketches.core import checks
 from beam_sketches.core.sketch import Sketch
 from beam_sketches.count_min import format as stored_format
-from beam_sketches.count_min import noise, table
+from beam_sketches.count_min import noise, single_query, table
 from beam_sketches.count_min.families import ITEM_SEED
 from beam_sketches.estimate import Estimate
 from beam_sketches.items import kinds as item_kinds
@@ -34,7 +34,7 @@ class CountMinSketch(Sketch):
     ([4, 0], 5)
     """
 
-    __slots__ = ("_counts", "_hashes", "_sorted_counters", "_spec", "_table")
+    __slots__ = ("_counts", "_hashes", "_layout", "_sorted_counters", "_spec", "_table")
     type_name = "count_min"
 
     def __init__(self, spec: CountMin, hashes: Words | None, counts: Ints | Cells, kinds: Kinds, total: int) -> None:
@@ -45,6 +45,7 @@ class CountMinSketch(Sketch):
         self.held_weight = total
         self._sorted_counters: Ints | None = None
         self._table: Ints | None = None
+        self._layout: Words | None = None
 
     @property
     def spec(self) -> CountMin:
@@ -152,10 +153,12 @@ class CountMinSketch(Sketch):
 
     def _query_one(self, item: Any) -> int:
         hashed = hash_one(item, ITEM_SEED)
-        if hashed is None:
+        if hashed is None or self._spec.family is not None:
             return int(self._query_batch(make_batch([item], None, ITEM_SEED))[0])
         item_kinds.require_askable(self.kind_labels, hashed[1])
-        return self.query_hashes(np.array(hashed[:1], np.uint64)).item()
+        if self._layout is None:
+            self._layout = single_query.layout_of(self._spec, self._hashes, self._counts)
+        return single_query.query(self._layout, hashed[0])
 
     def _query_batch(self, batch: Batch) -> Ints:
         item_kinds.require_askable(self.kind_labels, frozenset(batch.kinds))
