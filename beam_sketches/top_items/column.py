@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beam_sketches.core import item_text
+from beam_sketches.core.framing import require
 from beam_sketches.core.numbering import Numbering
 from beam_sketches.core.spans import Spans
 from beam_sketches.count_min.column import CountMinColumn
@@ -45,12 +46,23 @@ class TopItemsColumn(NamedTuple):
     answered_by = "TopItems"  # type: ignore[misc]
 
     def sketches(self, kinds: Iterable[Kinds]) -> Iterator[TopItemsSketch]:
-        numbers, distinct, hashes = decode(self.items)
-        values, hashes = list(map(distinct.__getitem__, numbers.tolist())), hashes[numbers]
+        numbers, distinct, hashes = self.checked_items()
+        values = list(map(distinct.__getitem__, numbers.tolist()))
         each = itertools.starmap(slice, itertools.pairwise(self.bounds.tolist()))
         for own, threshold, counts in zip(each, self.thresholds.tolist(), self.counts.sketches(kinds), strict=True):
             found = Candidates(hashes[own], self.remaining[own], self.seen[own], values[own], threshold)
             yield TopItemsSketch(self.spec, found, counts)
+
+    def checked_items(self) -> tuple[Codes, list[Any], Words]:
+        """`decode`, with a hash for each candidate. It makes those checks of stored bytes that need the hashes."""
+        numbers, values, hashes = decode(self.items)
+        rows, hashes = np.arange(len(self.thresholds)).repeat(np.diff(self.bounds)), hashes[numbers]
+        require(((hashes[1:] > hashes[:-1]) | (rows[1:] != rows[:-1])).all(), "its items repeat or are out of order")
+        minima = self.counts.query(rows, hashes)
+        require((self.seen <= minima).all(), "an item weighs more than its table allows")
+        known = np.where(self.counts.is_table[rows], self.seen, minima)
+        require((known - self.remaining <= self.thresholds[rows]).all(), "an item has lost more than the threshold")
+        return numbers, values, hashes
 
     def top(self, n: int) -> Heaviest:
         """The items that `TopItemsSketch.top` gives for each sketch, in no order within one."""

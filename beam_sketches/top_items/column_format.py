@@ -47,6 +47,8 @@ def is_plain(spec: TopItems, sketches: Spans) -> Mask:
     is_sound = frame_column.is_whole(MAGIC, sketches) & parts.fill_the_frame
     is_sound &= (parts.heads["capacity"] == spec.capacity) & (parts.heads["size"] <= spec.capacity)
     is_sound &= np.isin(parts.heads["cell_size"], list(CELL_TYPES)) & counts_format.is_plain(spec.counts, parts.counts)
+    first, last = parts.items.records("u1"), parts.items.part(np.maximum(parts.items.sizes - 1, 0)).records("u1")
+    is_sound &= (first == ord("[")) & (last == ord("]"))
     rows = is_sound.nonzero()[0]
     (seen, bounds), remaining = parts.seen.pick(rows).widened(), parts.remaining.pick(rows).widened()[0]
     totals, thresholds = counts_format.read(spec.counts, parts.counts[rows]).totals, parts.thresholds[rows]

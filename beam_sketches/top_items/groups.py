@@ -12,7 +12,6 @@ from beam_sketches.core.state import GroupStates
 from beam_sketches.count_min.groups import CountMinGroups
 from beam_sketches.jit.kernels import Ints, Words
 from beam_sketches.top_items import candidates, column_format
-from beam_sketches.top_items.column import decode
 from beam_sketches.top_items.spec import TopItems
 from beam_sketches.top_items.summarizing import Summaries, summarize
 
@@ -43,8 +42,7 @@ class TopItemsGroups(GroupStates):
         column, ours = column_format.read(self._spec, sketches), self._summaries.padded(len(bounds) - 1)
         self._totals = added_totals(padded(self._totals, len(bounds) - 1), totals_of(column.counts.totals, bounds))
         self._counts.merge_column(bounds, column.counts)
-        numbers, _, hashes = decode(column.items)
-        hashes = hashes[numbers]
+        hashes = column.checked_items()[2]
         self._values.add(hashes, lambda rows: Spans.join([column.items[rows]]))
         theirs = Lists(column.bounds[bounds], hashes, column.seen), column.remaining
         merged = ours.plus(*theirs, totals_of(column.thresholds, bounds))
