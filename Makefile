@@ -23,6 +23,7 @@ bench: $(VENV)/has-bench
 
 accuracy: $(VENV)/has-test
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.accuracy_sums
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

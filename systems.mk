@@ -43,7 +43,7 @@ $(SYSTEMS_BIN)/pip:
 	$(SYSTEMS_BIN)/pip install -q "pip>=25.1"
 
 $(SYSTEMS)/has-venv: pyproject.toml systems.mk | $(SYSTEMS_BIN)/pip
-	$(SYSTEMS_BIN)/pip install -q -e ".[aws,gcp]" --group test "apache-beam==$(BEAM_VERSION)" "pyspark>=4.1" \
+	$(SYSTEMS_BIN)/pip install -q -e ".[aws,gcp]" --group test "apache-beam==$(BEAM_VERSION)" "pyspark>=4.2" \
 		"moto[s3]" flask flask-cors
 	touch $@
 

@@ -66,22 +66,34 @@ def sum_estimate(sums: Ints, p: float, confidence: float) -> Estimate:
     return Estimate(value, value - below, value + math.hypot(up.upper - up.value, down.value - down.lower))
 
 
+def missed(sums: Ints, rest: Moments, total: int, p: float) -> float:
+    """How much of a stream's exact total the sample cannot account for, given the sums of a part and all the rest.
+
+    Under a heavy tail that is the weight of a few large items which were not sampled, and which any part may have.
+    One standard error is put down to luck, so that intervals under a light tail hardly widen.
+    """
+    whole = Moments.of(sums, p).plus(rest)
+    return max(total - whole.value - math.sqrt(whole.variance), 0)
+
+
 def part_estimate(sums: Ints, rest: Moments, total: int, p: float, confidence: float) -> Estimate:
     """The sum of a part of a stream that has this exact total and no negative weight. `rest` is of all other items.
 
     The lighter of the two parts is estimated, and the heavier one is what that leaves of the total.
     """
-    ours = Moments.of(sums, p)
+    ours, doubt = Moments.of(sums, p), missed(sums, rest, total, p)
     direct, others = ours.estimate(p, confidence), rest.estimate(p, confidence)
     by_total = Estimate(total - others.value, total - others.upper, total - others.lower)
-    if 0 < rest.value < ours.value:
-        found = by_total
-    elif not rest.value:  # The sample tells nothing of the rest's sums, so our own must do.
+    if not ours.value:  # The sample tells nothing of how much one of our items may weigh.
+        found = Estimate(0, 0, by_total.upper if by_total.upper > 0 else total)
+    elif not rest.value:  # It tells as little of the other items.
         found = Estimate(total, direct.lower if direct.lower < total else ours.seen, total)
-    elif not ours.value or direct.upper < by_total.lower:  # Items that were not sampled hold much of the total.
-        found = direct._replace(upper=by_total.upper if by_total.upper > 0 else total)
+    elif rest.heaviest <= sums.min() and (rest.value < ours.value or direct.upper < by_total.lower):
+        found = by_total  # This part is the top of the stream, so the large items that were missed are in it.
+    elif rest.value < ours.value:
+        found = by_total._replace(lower=by_total.lower - doubt)
     else:
-        found = direct
+        found = direct._replace(upper=direct.upper + doubt)
     return within(found, ours.seen, total - rest.seen)
 
 

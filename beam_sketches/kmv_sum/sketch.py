@@ -93,13 +93,18 @@ class KmvSumSketch(Sketch):
 
     def mean(self, confidence: float = 0.95) -> Estimate:
         """The mean of the items' sums. It is NaN if no item was kept."""
-        confidence, totals = checks.fraction("confidence", confidence), self.parts.totals
-        if totals.meaning == EXACT and len(self.parts.sums):
+        confidence = checks.fraction("confidence", confidence)
+        sums, totals, rest = self.parts.sums, self.parts.totals, self.parts.rest
+        if totals.meaning == EXACT and len(sums):
             value, *ends = ((totals.gains - totals.losses) / count for count in self.estimate(confidence))
             return self._in_amounts(Estimate(value, min(ends), max(ends)))
         if self.is_exact:
             return Estimate(math.nan, math.nan, math.nan)
-        return self._in_amounts(self._within_totals(bounds.mean_estimate(self.parts.sums, self._chance, confidence)))
+        found = bounds.mean_estimate(sums, self._chance, confidence)
+        if rest is not None and len(sums):
+            doubt = bounds.missed(sums, rest, totals.gains, self._chance)
+            found = found._replace(upper=found.upper + doubt / self.distinct.value)
+        return self._in_amounts(self._within_totals(found))
 
     def quantile(self, q: float, confidence: float = 0.95) -> Estimate:
         """The smallest of the items' sums that at least the share `q` of them do not pass; NaN if no item was kept."""
@@ -123,7 +128,9 @@ class KmvSumSketch(Sketch):
         low, high = largest_below([lowest, end], self.decimals)
         ours, sums = self.distinct, self.parts.sums
         others = ours.hashes[(sums <= low) | (sums > high)]
-        return self._only(ours - KmvSketch(others, ours.theta, ours.seed_hash, ours.kind_labels, None))
+        found = self._only(ours - KmvSketch(others, ours.theta, ours.seed_hash, ours.kind_labels, None))
+        # Sums with a ceiling have no heavy tail, and the total would only bring in that of the other items.
+        return found if end == math.inf or found.parts.rest is None else KmvSumSketch(found.parts._replace(rest=None))
 
     def __or__(self, other: KmvSumSketch) -> KmvSumSketch:
         if not isinstance(other, KmvSumSketch):

@@ -136,7 +136,8 @@ def numbers(body, count, size):
 
 
 def open_frame(data, magic, *field_sizes):
-    assert (data[:4], data[4], word(data[5:9]), word(data[-4:])) == (magic, 1, len(data), zlib.crc32(data[:-4]))
+    assert (data[:4], word(data[5:9]), word(data[-4:])) == (magic, len(data), zlib.crc32(data[:-4]))
+    assert data[4] == 1 or (magic, data[4]) == (b"BSCM", 2)
     body = io.BytesIO(data[9:-4])
     return body, [word(body.read(size)) for size in field_sizes]
 
@@ -148,6 +149,7 @@ class CountMin:
         seeds = numbers(body, depth if flags & 1 else 1, 8)
         self.row_seeds = seeds if flags & 1 else [split(seeds[0], i + 1) for i in range(depth)]
         self.fingerprint = body.read(8 if flags & 2 else 0)
+        self.decimals = word(body.read(data[4] - 1))
         self.kinds = body.read(kinds_length).decode()
         self.weights = dict(zip(numbers(body, entries, 8), numbers(body, entries, size), strict=True))
         self.table = [numbers(body, self.width, size) for _ in range(depth if flags & 4 else 0)]
@@ -158,6 +160,18 @@ class CountMin:
         if not self.table:
             return self.weights.get(h, 0)
         return min(row[mix(h, r) * self.width >> 32] for row, r in zip(self.table, self.row_seeds, strict=True))
+
+
+class KmvSum:
+    def __init__(self, data):
+        body, fields = open_frame(data, b"BSKS", 1, 1, 1, 4, 8, 4, 8, 8, 8, 4)
+        flags, self.decimals, size, self.k, seed, entries, self.theta, gains, losses, kinds_length = fields
+        self.seed_hash = seed_hash(seed, False) if self.k else seed
+        self.total = None if flags & 3 else gains - losses
+        self.rest = struct.unpack("<4d", body.read(32)) if flags & 4 else None
+        self.kinds = body.read(kinds_length).decode()
+        self.sums = {h: int.from_bytes(body.read(size), "little", signed=size == 8) for h in numbers(body, entries, 8)}
+        assert not body.read()
 
 
 def fingerprint(column, row_seeds, width):

@@ -8,7 +8,7 @@ import uuid
 import zlib
 from decimal import Decimal
 
-from beam_sketches import CountMin, Kmv, TopItems
+from beam_sketches import CountMin, Kmv, KmvSum, TopItems, from_bytes
 
 EVERY_KIND = [
     *("é\n", "", "\ud800", b"\0\xff"),
@@ -51,6 +51,16 @@ def samples():
         "top every kind": TopItems().build(EVERY_KIND),
         "top cut": TopItems(2, SMALL).build(["a", "b", "c", "d"], [300, 20, 3, 1]),
         "top cut with a list": TopItems(2).build(["a", "b", "c", "d"], [30, 20, 3, 1]),
+        "count-min list with decimals": CountMin(decimals=2).build(["a", "b"], [22.96, 1]),
+        "count-min table with decimals": CountMin(8, 2, decimals=1).build(range(20)),
+        "top with decimals": TopItems(2, CountMin(8, 2, decimals=2)).build(["a", "b", "c"], [22.96, 0.5, 0.01]),
+        "sums empty": KmvSum().build([]),
+        "sums exact": KmvSum(decimals=2).build([1, "a", 1, 2], [22.96, 3, 1, None]),
+        "sums negative": KmvSum(seed=7).build([1, 2, 1], [-5, 2**62, 1]),
+        "sums estimating": (sampled := KmvSum(3).build([*range(100), *range(50)])),
+        "sums of a part": sampled.having(at_least=2),
+        "sums without a spec": sampled | sampled.having(below=2),
+        "sums from a tuple": from_bytes(sampled.to_tuple_bytes()),
     }
     return (
         {f"kmv {name}": (sketch, sketch.to_bytes()) for name, sketch in kmv.items()}

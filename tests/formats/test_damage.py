@@ -7,7 +7,7 @@ import tracemalloc
 import datasketches
 import pytest
 
-from beam_sketches import CorruptSketch, CountMin, Kmv, from_bytes
+from beam_sketches import CorruptSketch, CountMin, Kmv, KmvSum, from_bytes
 from tests.formats.samples import family, samples, sealed, top_items_bytes
 
 
@@ -110,6 +110,23 @@ def changed(name, offset, layout, *values):
         (("count-min list", 44, "2Q", 5, 5), "out of order"),
         (("count-min list", 60, "2B", 0, 3), "a weight is 0"),
         (("count-min list of 8-byte weights", -20, "2Q", 2**64 - 1, 2**62 + 3), "do not add up"),
+        (("count-min list with decimals", 40, "B", 0), "no decimals"),
+        (("count-min list with decimals", 40, "B", 13), "decimals"),
+        (("sums exact", 9, "B", 16), "flags"),
+        (("sums exact", 9, "B", 1), "totals do not fit"),
+        (("sums exact", 10, "B", 13), "decimals"),
+        (("sums exact", 11, "B", 3), "1, 2, 4 or 8"),
+        (("sums exact", 12, "I", 2), "cannot have made it"),
+        (("sums exact", 12, "I", 2**26 + 1), "k must be"),
+        (("sums exact", 24, "I", 2**32 - 1), "longer than its length"),
+        (("sums exact", 28, "Q", 0), "its theta"),
+        (("sums exact", 28, "Q", 5), "between 0 and theta"),
+        (("sums exact", 36, "Q", 2697), "totals do not fit"),
+        (("sums estimating", 36, "Q", 2), "totals do not fit"),
+        (("sums estimating", 44, "Q", 2**63 - 1), "pass the limit"),
+        (("sums negative", -20, "2q", -(2**63), 1), "totals do not fit"),
+        (("sums of a part", 56, "d", float("nan")), "other items"),
+        (("sums without a spec", 16, "Q", 2**16), "seed hash"),
         (("top empty", 10, "I", 0), "capacity"),
         (("top empty", 10, "I", 2**32 - 1), "capacity"),
         (("top cut", 10, "I", 1), "one item for each count"),
@@ -169,7 +186,7 @@ def test_many_kinds_among_many_items_cost_little_memory():
 
 
 def test_bytes_of_any_type_are_read_and_then_not_shared():
-    for sketch in (Kmv().build([1, 2]), CountMin().build([1, 2])):
+    for sketch in (Kmv().build([1, 2]), KmvSum().build([1, 2]), CountMin().build([1, 2])):
         buffer = bytearray(sketch.to_bytes())
         loaded = [from_bytes(buffer), from_bytes(memoryview(buffer))]
         buffer[:] = bytes(len(buffer))

@@ -7,6 +7,7 @@ Numba checks no bounds, so after a change to a reader or a kernel run this once 
 
 import contextlib
 import json
+import math
 import os
 import pickle
 import struct
@@ -14,7 +15,17 @@ import struct
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beam_sketches import CorruptSketch, CountMinSketch, IncompatibleSketches, Kmv, KmvSketch, from_bytes
+from beam_sketches import (
+    CorruptSketch,
+    CountMinSketch,
+    IncompatibleSketches,
+    Kmv,
+    KmvSketch,
+    KmvSum,
+    KmvSumSketch,
+    from_bytes,
+)
+from beam_sketches.core.spans import Spans
 from tests.formats.samples import family, samples, sealed, top_items_bytes
 
 fuzz = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 300)))
@@ -44,6 +55,18 @@ def is_ordered(estimate):
     return 0 <= estimate.lower <= estimate.value <= estimate.upper
 
 
+def check_sums(sketch):
+    made = [sketch, sketch.having(at_least=2), sketch - sketch.having(below=2)]
+    if sketch.held_weight < 2**62:
+        made.append(sketch | sketch)
+        with contextlib.suppress(IncompatibleSketches):  # of another seed
+            made.append(KmvSum(2, decimals=sketch.decimals).merge([sketch, sketch]))
+    for each in made:
+        assert from_bytes(each.to_bytes()) == each
+        for value, lower, upper in (each.sum(), each.mean(), each.quantile(0.5), *each.histogram([0, 2])):
+            assert lower <= value <= upper or (math.isnan(value) and not len(each.sums))
+
+
 def check(data):
     try:
         sketch = from_bytes(data, family)
@@ -60,7 +83,10 @@ def check(data):
         with contextlib.suppress(IncompatibleSketches):  # of another seed
             assert is_ordered(Kmv(2).merge([sketch, Kmv().build(range(9))]).estimate())
         return
-    merged = sketch.spec.merge([sketch] * (2 if sketch.total < 2**62 else 1))
+    if isinstance(sketch, KmvSumSketch):
+        check_sums(sketch)
+        return
+    merged = sketch.spec.merge([sketch] * (2 if sketch.held_weight < 2**62 else 1))
     assert from_bytes(merged.to_bytes(), family) == merged
     if not isinstance(sketch, CountMinSketch):
         assert all(is_ordered(estimate) for _, estimate in sketch.top(100) + merged.top(100))
@@ -93,7 +119,7 @@ def test_compressed_theta_of_any_gaps(bits, count, theta, data):
 
 
 @fuzz
-@given((stored("count-min") | stored("top")).flatmap(mutated))
+@given((stored("count-min") | stored("top") | stored("sums")).flatmap(mutated))
 def test_damage_under_a_right_checksum(data):
     check(sealed(data))
 
@@ -102,6 +128,29 @@ def test_damage_under_a_right_checksum(data):
 @given(stored("count-min").flatmap(mutated))
 def test_damage_inside_the_count_min_of_top_items(data):
     check(top_items_bytes(b'["a"]', counts=sealed(data)))
+
+
+@fuzz
+@given(st.sampled_from(["sums exact", "sums estimating", "sums negative"]), st.data())
+def test_a_column_of_summed_sketches_takes_and_refuses_what_the_reader_of_one_does(name, data):
+    def outcome(call):
+        try:
+            return call()
+        except (CorruptSketch, IncompatibleSketches) as error:
+            return type(error)
+
+    (sketch, good), algorithm = samples()[name], samples()[name][0].spec.algorithm
+    damaged = sealed(data.draw(mutated(good)))
+    in_a_column = outcome(
+        lambda: list(algorithm.sketches(*algorithm.accept_column(Spans.of_bytes([damaged]), sketch.kind_labels)))
+    )
+    assert in_a_column == outcome(lambda: [sketch.spec.merge([damaged])])
+
+
+@fuzz
+@given(st.sampled_from(["sums empty", "sums exact", "sums estimating"]), st.data())
+def test_damaged_tuple(name, data):
+    check(data.draw(mutated(samples()[name][0].to_tuple_bytes())))
 
 
 TAGS = st.sampled_from(["int", "float", "bytes", "decimal", "uuid", "date", "datetime", "instant", "other"])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beam_sketches import CountMin, Kmv, TopItems, from_bytes
+from beam_sketches import CountMin, Kmv, KmvSum, TopItems, from_bytes
 from tests.formats import from_the_page as page
 from tests.formats.samples import EVERY_KIND, family
 
@@ -64,14 +64,30 @@ def test_top_items_are_bounded_as_the_page_says(stream):
     assert page.read_top_items(sketch.to_bytes()) == (4, sketch.threshold, intervals)
 
 
+def test_a_summed_sketch_holds_what_the_page_says():
+    cents = [(-3) ** power for power in range(len(EVERY_KIND))]
+    read = page.KmvSum(KmvSum(8, 5, decimals=2).build(EVERY_KIND, [Decimal(n) / 100 for n in cents]).to_bytes())
+    entries = sorted((page.kmv_entry(item, 5, False), n) for item, n in zip(EVERY_KIND, cents, strict=True))
+    assert (list(read.sums.items()), read.theta, read.total) == (entries[:8], entries[8][0], sum(cents))
+
+
 def test_the_golden_bytes_read_as_the_page_says(name, golden):
     sketch = from_bytes(golden, family)
     if name.startswith("kmv"):
         assert page.read_kmv(golden)[:2] == (sketch.hashes.tolist(), sketch.theta)
+    elif name.startswith("sums"):
+        read, (distinct, sums, totals, decimals, spec, rest, _) = page.KmvSum(golden), sketch.parts
+        assert list(read.sums.items()) == list(zip(distinct.hashes.tolist(), sums.tolist(), strict=True))
+        assert (read.theta, read.seed_hash, read.k) == (distinct.theta, distinct.seed_hash, spec.k if spec else 0)
+        assert (read.decimals, read.rest) == (decimals, rest)
+        assert read.total == (None if totals.meaning else totals.gains - totals.losses)
     elif name.startswith("top"):
         assert page.read_top_items(golden)[2].keys() == dict(sketch.top(100)).keys()
     else:
         read = page.CountMin(golden)
-        assert (read.total, tuple(read.row_seeds)) == (sketch.total, sketch.spec.row_seeds)
+        assert (read.total / 10**read.decimals if read.decimals else read.total, tuple(read.row_seeds)) == (
+            sketch.total,
+            sketch.spec.row_seeds,
+        )
         assert read.table == ([] if sketch.is_exact else sketch.table.tolist())
         assert read.fingerprint == (page.fingerprint(family, read.row_seeds, read.width) if "family" in name else b"")

@@ -13,7 +13,7 @@ from beam_sketches import Kmv, from_bytes
 pytestmark = pytest.mark.systems
 
 PAGE = Path(__file__).parents[2] / "docs" / "interop.md"
-BY_SITE, WITH_RAW_ROWS, BUILD = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)
+BY_SITE, WITH_RAW_ROWS, BUILD = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)[:3]
 
 
 @pytest.fixture
