@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.metrics import MetricsFilter
@@ -79,6 +79,9 @@ class _Replay(beam.DoFn):
 
     def process(self, _):
         yield from _SINKS[self._number]
+
+    def infer_output_type(self, _):
+        return Any  # Beam would infer it from every element in `_SINKS`, those of earlier tests too.
 
 
 class _Record(beam.DoFn):
