@@ -73,7 +73,8 @@ class Counts:
         if keys is None:
             return self._first.query_many(items)
         runs = (slice(start, start + ARRAY_ROWS) for start in range(0, len(items), ARRAY_ROWS))
-        return np.concatenate([self._by_key(items[run], keys[run]) for run in runs])
+        units = np.concatenate([self._by_key(items[run], keys[run]) for run in runs])
+        return self._first.spec.algorithm.weighing.amount(units)  # type: ignore[no-any-return]
 
     def _by_key(self, items: Column, keys: Column) -> Ints:
         key_hashes, key_kinds = _hashed_keys(keys)

@@ -43,6 +43,15 @@ def require_field_name(name: str, argument: str) -> None:
         )
 
 
+def require_count_type(sketch: Any, count_type: type | None) -> None:
+    """Raise if a schema was given integer counts for want of a spec, and this sketch's are not."""
+    if count_type is int and sketch.spec.algorithm.weighing.decimals:
+        raise SketchError(
+            "These sketches have decimals, which no step told when the schema was made, so its counts are integers. "
+            "Pass the sketches through MergeSketches with their spec first."
+        )
+
+
 def declared_type(name: str, declared: Any) -> type:
     """The type that a user gave for a field: a class, or from YAML its name."""
     found = _NAMES.get(declared.lower()) if isinstance(declared, str) else type_of_hint(declared)

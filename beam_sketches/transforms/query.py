@@ -20,7 +20,7 @@ from beam_sketches.items.values import check_item, is_named
 from beam_sketches.tables.frames import is_frame
 from beam_sketches.transforms import windowing
 from beam_sketches.transforms.counts import Counts, Entry, one_for_each_key
-from beam_sketches.transforms.field_types import require_field_name
+from beam_sketches.transforms.field_types import require_count_type, require_field_name
 from beam_sketches.transforms.fields import Field, Fields, names_in, split_pair
 from beam_sketches.transforms.staging import ship_to_workers
 from beam_sketches.transforms.upstream import Upstream, is_straight_from, schema_of
@@ -67,20 +67,20 @@ class QueryFrequencies(beam.PTransform):
         if callable(key):  # Nothing tells how many parts its results have.
             upstream = dataclasses.replace(upstream, key_names=None, key_types=None)
         upstream.require_key(["key"] if callable(key) else names_in(key), "QueryFrequencies")
-        hint = self._output_type(elements.element_type, upstream.count_type)
+        hint = self._output_type(elements.element_type, upstream)
         row_type = hint if isinstance(hint, RowTypeConstraint) else None
         view, are_repeats = self._side_input()
         do_fn = _Query(self._fields, self._into, are_repeats, upstream.count_type, row_type)
         return elements | "Query" >> beam.ParDo(do_fn, view).with_output_types(hint)
 
-    def _output_type(self, element_type: Any, count_type: type) -> Any:
+    def _output_type(self, element_type: Any, upstream: Upstream) -> Any:
         if self._fields.item is None:
-            return typehints.KV[Any, int if count_type is int else Any]
+            return typehints.KV[Any, upstream.count_type if upstream.spec else Any]
         if (schema := schema_of(element_type)) is not None:
             self._fields.require_names(schema)
             _require_new(self._into, schema)
             require_field_name(self._into, "into")
-            return RowTypeConstraint.from_fields([*schema.items(), (self._into, count_type)])
+            return RowTypeConstraint.from_fields([*schema.items(), (self._into, upstream.count_type)])
         if isinstance(element_type, typehints.DictConstraint):
             return typehints.Dict[Any, Any]
         return element_type if element_type in (pa.Table, pa.RecordBatch) else Any
@@ -205,6 +205,8 @@ class _Query(beam.DoFn):
     ) -> Any:
         if (counts := self._counts.get(window)) is None:
             entries = one_for_each_key((entry for entries in lists for entry in entries), self._are_repeats)
+            if entries and self._row_type:
+                require_count_type(entries[0].sketch, self._count_type)
             counts = self._counts[window] = Counts(entries, self._count_type)
         if self._fields.item is None:
             if is_array(type(element)):
@@ -238,8 +240,8 @@ class _Query(beam.DoFn):
         if self._row_type and not isinstance(row, beam.Row):
             make = self._row_type.user_type
             return make(*(getattr(row, name) for name in make._fields[:-1]), count)
-        if hasattr(row, "_fields") and isinstance(row, tuple):
-            return _named_tuple(row._fields, self._into)(*row, count)
+        if isinstance(row, tuple) and (names := getattr(row, "_fields", None)):
+            return _named_tuple(names, self._into)(*row, count)
         fields = _fields_of(row)
         _require_new(self._into, fields)
         return beam.Row(**fields, **{self._into: count})
@@ -268,7 +270,7 @@ def _fields_of(row: Any) -> dict[str, Any]:
         return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
     if not hasattr(row, "__dict__"):
         raise TypeError(f"A {type(row).__name__} has no named fields to add a count to. Use dicts or named tuples.")
-    return vars(row)
+    return dict(vars(row))
 
 
 @functools.lru_cache(64)

@@ -167,6 +167,7 @@ class _ToRows(beam.DoFn):
     def _answers(self, sketch: Any) -> Iterator[dict[str, Any]]:
         if self._top:
             _require_top(type(sketch))
+            field_types.require_count_type(sketch, self._types["estimate"] if self._types else None)
             for item, estimate in sketch.top(self._top):
                 yield {"item": item, **dict(zip(_ESTIMATE, estimate, strict=True))}
         else:

@@ -55,8 +55,8 @@ class Upstream:
 
     @property
     def count_type(self) -> type:
-        """The type of the sketches' counts, which is `int` unless the spec says otherwise."""
-        return type(getattr(self.spec and self.spec.merge([]), "total", 0))
+        """The type of the sketches' counts in a schema. It is `int` unless the spec is known to have decimals."""
+        return float if self.spec and self.spec.algorithm.weighing.decimals else int
 
     def require_key(self, names: Sequence[str], who: str) -> None:
         """Raise unless `key=` with these names fits the sketches."""

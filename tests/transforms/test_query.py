@@ -20,6 +20,7 @@ from apache_beam.typehints.schemas import named_fields_from_element_type
 
 from beam_sketches import CountMin, SketchError, TopItems
 from beam_sketches.transforms import (
+    MergeSketches,
     QueryFrequencies,
     SketchFrequencies,
 )
@@ -259,3 +260,19 @@ def test_mistakes_that_are_found_when_the_pipeline_is_built():
 def test_a_question_that_could_only_mislead_is_refused(make, row, complaint):
     with pytest.raises(Exception, match=complaint):
         asked([make(row)], [("7", CountMin().build(["x"]))], item="item", key="key")
+
+
+@pytest.mark.parametrize("key", [None, "site"])
+def test_counts_with_decimals_keep_their_fractions(key):
+    money = CountMin(decimals=2)
+    sketch = money.build(["p", "p"], [22.96, 0.5])
+    with batch_pipeline() as pipeline:
+        stored = source(pipeline, [("a", sketch) if key else sketch])
+        known = stored | (MergeSketches.PerKey if key else MergeSketches.Globally)(money)
+        rows = pipeline | beam.Create([beam.Row(site="a", page="p"), beam.Row(site="b", page="q")])
+        panes = panes_of(rows | QueryFrequencies(known, item="page", key=key, into="spent") | beam.Reshuffle())
+        items = pipeline | "Item" >> beam.Create(["p"]) | "Ask" >> QueryFrequencies(source(pipeline, [sketch]))
+        pairs = panes_of(apply(items, beam.Reshuffle()))
+    assert sorted(tuple(pane.value) for pane in panes + pairs) == [("a", "p", 23.46), ("b", "q", 0), ("p", 23.46)]
+    with pytest.raises(Exception, match="through MergeSketches"), batch_pipeline() as pipeline:
+        _ = pipeline | beam.Create([beam.Row(page="p")]) | QueryFrequencies(source(pipeline, [sketch]), item="page")

@@ -21,7 +21,7 @@ from apache_beam.transforms.window import FixedWindows
 from apache_beam.typehints.schemas import named_fields_from_element_type
 from apache_beam.utils.timestamp import Timestamp
 
-from beam_sketches import CountMin, Kmv, KmvSketch, SketchError, SketchTable, TopItems, from_bytes
+from beam_sketches import CountMin, Kmv, KmvSketch, KmvSum, SketchError, SketchTable, TopItems, from_bytes
 from beam_sketches.io import ReadSketches, ReadTables, RollUpSketches
 from beam_sketches.transforms import (
     CountDistinct,
@@ -277,3 +277,15 @@ def test_a_sketch_of_another_type_gives_its_own_figures(monkeypatch):
     monkeypatch.setattr(BucketsSketch, "figures", lambda sketch: (sketch.bits.bit_count(),))
     schema, [row] = rows_of(lambda p: source(p, ["x"]) | SketchGlobally(Buckets()), ToRows(schema=True))
     assert (schema, row.filled) == ({"sketch": bytes, "filled": np.float64}, 1)
+
+
+def test_money_keeps_its_fractions():
+    def sketch(spec):
+        sales = [beam.Row(user="ann", price=22.96), beam.Row(user="ann", price=0.5)]
+        return lambda pipeline: pipeline | beam.Create(sales) | SketchGlobally(spec, item="user", weight="price")
+
+    _, [sums] = rows_of(sketch(KmvSum(decimals=2)), ToRows(schema=True))
+    _, [top] = rows_of(sketch(TopItems(counts=CountMin(decimals=2))), ToRows(schema=True, top=1))
+    assert (sums.estimate, sums.sum, tuple(top)) == (1, 23.46, ("ann", 23.46, 23.46, 23.46))
+    with pytest.raises(Exception, match="through MergeSketches"):
+        run([TopItems(counts=CountMin(decimals=2)).build(["ann"], [0.5])], ToRows(schema=True, top=1))
