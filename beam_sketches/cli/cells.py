@@ -7,6 +7,7 @@ same from operations on whole columns. Only the other cells go through Python, o
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import json
 import math
 import re
@@ -20,11 +21,11 @@ from numpy.typing import NDArray
 
 from beam_sketches.cli.text import inert, label, spelled
 from beam_sketches.core.spans import Spans
-from beam_sketches.items import arrow, kinds
+from beam_sketches.items import arrow
 from beam_sketches.jit.kernels import Ints, Mask, OutBytes, OutInts, kernel, u64
 from beam_sketches.jit.memory import address_of, empty
+from beam_sketches.tables.item_column import items_of
 from beam_sketches.tables.keys import KeyColumn
-from beam_sketches.tables.values import python_values
 
 _LONGEST_INTEGER = 26  # bytes, with a sign and commas
 _CSV_QUOTED = re.compile('[",\n]')
@@ -43,11 +44,11 @@ class Coded:
         if isinstance(column, Coded):
             return column
         if pa.types.is_nested(column.type):
-            return cls(values_of(column), np.arange(len(column)))
+            return cls(list(map(_printable, items_of(column))), np.arange(len(column)))
         distinct = KeyColumn("")
         distinct.expect(column.type)
         codes = distinct.numbers(column)
-        return cls(values_of(distinct.values()), codes)
+        return cls(list(map(_printable, items_of(distinct.values()))), codes)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -122,23 +123,14 @@ def integers(numbers: Ints, with_commas: bool = False) -> Spans:
     return Spans(address_of(text) + np.arange(1, len(numbers) + 1) * _LONGEST_INTEGER - sizes, sizes, (text,))
 
 
-def values_of(column: Any) -> Sequence[Any]:
-    """A flat array as Python values. A combined item is a tuple, and an instant is in UTC."""
-    if pa.types.is_struct(column.type):
-        return list(zip(*map(values_of, column.flatten()), strict=True))
-    if pa.types.is_union(column.type):
-        members = [values_of(column.field(i)) for i in range(column.type.num_fields)]
-        codes, offsets = (np.frombuffer(b, t) for b, t in zip(column.buffers()[1:3], ("i1", "i4"), strict=True))
-        return [members[codes[row]][offsets[row]] for row in range(column.offset, column.offset + len(column))]
-    if arrow.kind_of(column.type) == kinds.INSTANT:
-        column = column.view(pa.timestamp(column.type.unit, "UTC"))
-    return [_exact_text(value) if isinstance(value, pa.Scalar) else value for value in python_values(column)]
-
-
-def _exact_text(value: Any) -> str:
-    """A time that Python's types cannot hold, such as a time of day with nanoseconds."""
-    text = str(value.cast(pa.string()).as_py())
-    return f"{text} {value.type.unit}" if pa.types.is_duration(value.type) else text
+def _printable(value: Any) -> Any:
+    """An instant in UTC, and as text a time that Python's types cannot hold, such as a time of day in nanoseconds."""
+    if isinstance(value, tuple):
+        return tuple(map(_printable, value))
+    if isinstance(value, pa.Scalar):
+        text = str(value.cast(pa.string()).as_py())
+        return f"{text} {value.type.unit}" if pa.types.is_duration(value.type) else text
+    return value.astimezone(datetime.UTC) if isinstance(value, datetime.datetime) and value.tzinfo else value
 
 
 def _plain_cells(column: Any, style: Style) -> tuple[Spans, Mask] | None:

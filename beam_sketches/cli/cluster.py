@@ -1,8 +1,12 @@
 """Running a command as a Beam pipeline, on any runner, and getting its answers back."""
 
 import contextlib
+import dataclasses
+import itertools
+import json
 import tempfile
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,15 +17,21 @@ from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions, PortableOptions, StandardOptions
 from apache_beam.runners.runner import PipelineState
 
-from beam_sketches.cli.answers import joined
-from beam_sketches.cli.commands import Answer, Command
+from beam_sketches.cli.answer import Answer
+from beam_sketches.cli.arranging import joined, with_subtotals
+from beam_sketches.cli.commands import Command
 from beam_sketches.cli.progress import progress_of
 from beam_sketches.cli.sources.base import Source
 from beam_sketches.errors import SketchError
 from beam_sketches.files import storage
+from beam_sketches.io import WriteSketches
+from beam_sketches.tables.building import merge_rows
+from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.table import SketchTable
+from beam_sketches.transforms.sketch_tables import MergeByShard
 
 _ON_THIS_MACHINE = ("fnapi", "direct", "prism")
+_FACTS = b"facts"
 
 
 class Cluster:
@@ -35,16 +45,22 @@ class Cluster:
 
     def run(self, command: Command, source: Source) -> Answer | None:
         """The answer, or None if the job was only written down."""
-        cloud = self._options.view_as(GoogleCloudOptions)
+        request, cloud = command.request, self._options.view_as(GoogleCloudOptions)
         with contextlib.ExitStack() as cleanup:
             if not cloud.temp_location:
                 self._require_local()
             folder = cloud.temp_location or cleanup.enter_context(tempfile.TemporaryDirectory())
             path = storage.join(folder, f"beam-sketches-{uuid.uuid4().hex}.arrows")
             pipeline = beam.Pipeline(options=self._options)
-            answers = _answers(command, source, pipeline)
+            shards, times = source.shards(pipeline)
+            if request.save is not None:
+                _ = shards | WriteSketches(request.save, shards=request.shards or 1, overwrite=request.overwrite)
+            results = [
+                times and beam.pvalue.AsList(times),
+                *map(beam.pvalue.AsIter, _answers(command, source.contents.without_origin(), shards)),
+            ]
             # Setting up one of Beam's file sinks would take as long as the rest of a small job.
-            _ = pipeline | beam.Impulse() | "Results" >> beam.Map(_write, beam.pvalue.AsIter(answers), path)
+            _ = pipeline | beam.Impulse() | "Results" >> beam.Map(_write, path, *results)
             with progress_of(source.reader):
                 result = pipeline.run()
                 if cloud.template_location or not getattr(result, "has_job", True):
@@ -53,10 +69,14 @@ class Cluster:
             if not storage.exists(path):
                 raise SketchError(f"The workers' results are not in {folder!r}. Give a --temp_location that all reach.")
             cleanup.callback(storage.delete, [path])
-            source.skipped, found = _skipped(result), list(_read(path))
-        if not found:
-            return command.ask(SketchTable(source.contents, list))
-        return found[0] if len(found) == 1 else joined(found, source.contents.key)
+            (_, extremes), *found = _read(path)
+        source.skipped = _skipped(result)
+        source.note_times(extremes)
+        by_level = defaultdict(list)
+        for rows, (level, *facts) in found:
+            by_level[level].append(Answer(rows, *facts))
+        levels = [joined(answers, source.contents.key[:level]) for level, answers in sorted(by_level.items())]
+        return with_subtotals(source.contents, levels) if request.subtotals else levels[0]
 
     def _require_local(self) -> None:
         runner = self._options.view_as(StandardOptions).runner
@@ -68,44 +88,75 @@ class Cluster:
             )
 
 
-def merged(tables: Any) -> Any:
-    """Tables with any keys as one table."""
-    return tables | "Merge" >> beam.CombineGlobally(_merge).without_defaults()
+def _answers(command: Command, contents: Contents, shards: Any) -> list[Any]:
+    """A PCollection of streams for each level of subtotals, or for the one level that there is without them."""
+    span, levels = None, []
+    if command.compares_periods:
+        span = beam.pvalue.AsList(shards | "Span" >> beam.FlatMap(_first_and_last))
+    if command.compares_groups:
+        narrowed = beam.pvalue.AsIter(shards | "Narrow" >> beam.Map(_narrowed, command, span))
+        once = shards.pipeline | "Once" >> beam.Impulse()
+        shards = once | "Gather" >> beam.Map(_gathered, narrowed, command, contents)
+    for level in range(len(contents.key), -1, -1):
+        levels.append(shards | f"Ask{level}" >> beam.Map(_ask, command, span))
+        if not command.request.subtotals or not level:
+            break
+        contents = dataclasses.replace(contents, key=contents.key[:-1])
+        shards = shards | f"DropKey{level}" >> beam.Map(_without_last_key) | f"Merge{level}" >> MergeByShard(contents)
+    return levels
 
 
-def _merge(tables: Iterable[SketchTable | None]) -> Any:
-    tables = [table for table in tables if table is not None]
-    return SketchTable.merge(tables) if tables else None
+def _first_and_last(shard: SketchTable) -> list[int]:
+    starts = shard.rows().starts
+    return [int(starts.min()), int(starts.max())] if starts is not None and len(starts) else []
 
 
-def _answers(command: Command, source: Source, pipeline: Any) -> Any:
-    shards, request = source.shards(pipeline), command.request
-    if request.save is not None:
-        _ = shards | "Save" >> beam.Map(SketchTable.write, request.save, shards=request.shards or 1)
-    return shards | "Ask" >> beam.Map(_ask, command)
+def _in_span(shard: SketchTable, starts: Sequence[int] | None) -> SketchTable:
+    """The shard, knowing the first and the last period of the whole table."""
+    span = (min(starts), max(starts)) if starts else None
+    return SketchTable(dataclasses.replace(shard.contents, span=span), shard.rows())
 
 
-def _ask(table: SketchTable, command: Command) -> bytes:
-    """The answer as an Arrow stream. Unlike a pickle, that is safe to read from a folder that others can write to."""
-    rows, doubt = command.ask(table)
-    rows, out = rows.replace_schema_metadata({"doubt": str(doubt)}), pa.BufferOutputStream()
+def _narrowed(shard: SketchTable, command: Command, starts: Any) -> SketchTable:
+    return command.narrowed(_in_span(shard, starts))
+
+
+def _gathered(_: bytes, shards: Iterable[SketchTable], command: Command, contents: Contents) -> SketchTable:
+    """The shards as one table. They come one by one, so the command can refuse too many before all are held."""
+    return SketchTable(contents, merge_rows((shard.rows() for shard in shards), contents, command.watch))
+
+
+def _without_last_key(shard: SketchTable) -> SketchTable:
+    return shard.rollup(key=shard.key[:-1], every=shard.every)
+
+
+def _ask(shard: SketchTable, command: Command, starts: Any) -> bytes:
+    rows, *facts = command.answer(_in_span(shard, starts))
+    return _stream(rows, [len(shard.key), *facts])
+
+
+def _stream(rows: pa.Table, facts: Any) -> bytes:
+    """An Arrow stream. Unlike a pickle, that is safe to read from a folder that others can write to."""
+    rows, out = rows.replace_schema_metadata({_FACTS: json.dumps(facts)}), pa.BufferOutputStream()
     with pa.ipc.new_stream(out, rows.schema) as writer:
         writer.write_table(rows)
     return bytes(out.getvalue())
 
 
-def _write(_: bytes, answers: Iterable[bytes], path: str) -> None:
+def _write(_: bytes, path: str, times: Any, *levels: Any) -> None:
+    """The file of results: a stream with the data's earliest and latest time, and then those of the answers."""
     with storage.create(path) as results:
-        for answer in answers:
+        results.write(_stream(pa.table({}), [min(times), max(times)] if times else []))
+        for answer in itertools.chain(*levels):
             results.write(answer)
 
 
-def _read(path: str) -> Iterator[Answer]:
+def _read(path: str) -> Iterator[tuple[pa.Table, Any]]:
     with storage.open_file(path) as file:
         streams = pa.BufferReader(file.read())
     while streams.tell() < streams.size():
         rows = pa.ipc.open_stream(streams).read_all()
-        yield Answer(rows, int(rows.schema.metadata[b"doubt"]))
+        yield rows, json.loads(rows.schema.metadata[_FACTS])
 
 
 def _wait_for(result: Any) -> None:

@@ -1,6 +1,7 @@
 """FILE arguments as groups. The files are sketched one by one, and a folder or a glob then merges its own."""
 
 import dataclasses
+import pathlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,17 @@ def files_of_arguments(patterns: Sequence[str]) -> dict[str, list[str]]:
     """The files of each argument, as the key column names them. Arguments may have files in common."""
     names = {file.path: file.name.encode(errors="backslashreplace").decode() for file in match_files(patterns)}
     return {pattern: [names[file.path] for file in match_files(pattern) if file.path in names] for pattern in patterns}
+
+
+def names_of_arguments(patterns: Sequence[str]) -> dict[str, str]:
+    """The names that an expression may use for the keys of `by_argument`: an argument, or its stem if no other has it.
+
+    >>> names_of_arguments(["a/shop.csv.gz", "blog/"])
+    {'shop': '0', 'blog': '1', 'a/shop.csv.gz': '0', 'blog/': '1'}
+    """
+    stems = [pathlib.PurePath(pattern).name.partition(".")[0] for pattern in patterns]
+    names = {stem: str(i) for i, stem in enumerate(stems) if stem and stems.count(stem) == 1}
+    return names | {pattern: str(i) for i, pattern in enumerate(patterns)}
 
 
 def with_file_key(table: SketchTable) -> SketchTable:

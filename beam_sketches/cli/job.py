@@ -4,7 +4,9 @@ import io
 import sys
 
 from beam_sketches.cli import messages, output
-from beam_sketches.cli.commands import Answer, Command
+from beam_sketches.cli.answer import Answer
+from beam_sketches.cli.arranging import with_subtotals
+from beam_sketches.cli.commands import Command
 from beam_sketches.cli.progress import progress_of
 from beam_sketches.cli.report import Report
 from beam_sketches.cli.sources import Source, source_of
@@ -22,7 +24,10 @@ def answer(command: Command) -> None:
     if (found := run(command, source)) is None:
         messages.say("The job was built but not run, so there are no results.")
         return
+    if not found.has_data:
+        source.warn_of_no_rows()
     report = command.report(source.contents, found)
+    report.note_partial_periods(source.span)
     try:
         if request.plot is not None:
             from beam_sketches.cli.charts import draw
@@ -44,8 +49,12 @@ def _run_here(command: Command, source: Source) -> Answer | None:
     with progress_of(source.reader):
         table = source.table()
         if request.save is not None:
-            table.write(request.save, shards=request.shards or 1)
-        return command.ask(table)
+            table.write(request.save, shards=request.shards or 1, overwrite=request.overwrite)
+        levels = [command.answer(table)]
+        while request.subtotals and table.key:
+            table = table.rollup(key=table.key[:-1], every=table.every)
+            levels.insert(0, command.answer(table))
+    return with_subtotals(source.contents, levels) if request.subtotals else levels[0]
 
 
 def _print(report: Report, format: str) -> None:
@@ -59,6 +68,8 @@ def _skipped(source: Source) -> list[str]:
     if not source.skipped:
         return []
     contents = source.contents
-    columns = [*(contents.item if len(contents.item) == 1 else ()), *filter(None, [contents.weight])]
+    columns = list(contents.item) if len(contents.item) == 1 else []
+    if contents.weight and not contents.spec.algorithm.weighing.counts_weightless:
+        columns.append(contents.weight)
     rows = "1 row" if source.skipped == 1 else f"{source.skipped:,} rows"
     return [f"Skipped {rows} without a value in {' or '.join(map(repr, columns))}."]

@@ -13,7 +13,14 @@ from beam_sketches.cli.text import visible
 from beam_sketches.errors import SketchError, without_step
 
 # The library's arguments that are not named as the fields of `Request` are.
-_FIELDS = {"key": "by", "nulls": "null", "numbers": "integers", "format": "input_format", "condition": "where"}
+_FIELDS = {
+    "key": "by",
+    "nulls": "null",
+    "numbers": "integers",
+    "format": "input_format",
+    "condition": "where",
+    "edges": "bins",
+}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # Quoted text, a spec such as Kmv(k=16), or an argument. The first two are matched so that they are passed over.
 _TOKEN = re.compile(

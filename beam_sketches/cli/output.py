@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from beam_sketches.cli.answers import numbers_of
+from beam_sketches.cli.arranging import numbers_of
 from beam_sketches.cli.cells import CSV, JSON, TABLE, Coded, Style, cells_of, integers
 from beam_sketches.cli.report import Measure, Report
 from beam_sketches.cli.text import label
@@ -98,7 +98,11 @@ def _column(heading: str, cells: Spans, is_right: bool = False) -> _Column:
 
 def _label_column(report: Report, name: str) -> _Column:
     style = TABLE._replace(write=report.period_name) if name in report.periods else TABLE
-    return _column(report.headings[name], cells_of(report.columns[name], style))
+    cells = cells_of(report.columns[name], style)
+    if name in report.stand_ins:
+        text, rows = report.stand_ins[name]
+        cells = cells.with_rows(rows, Spans.repeated(text.encode(), int(rows.sum())))
+    return _column(report.headings[name], cells)
 
 
 def _figure_column(report: Report, measure: Measure) -> _Column:
@@ -115,4 +119,4 @@ def _interval_column(report: Report, measure: Measure) -> _Column:
 def _figures(column: Any, measure: Measure) -> Spans:
     if pa.types.is_int64(column.type):
         return integers(numbers_of(column), with_commas=True)
-    return Coded.of(column).written("{:.3f}".format if measure.is_share else "{:,f}".format)
+    return Coded.of(column).written(lambda figure: f"{figure:,.{measure.places}f}")

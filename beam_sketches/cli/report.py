@@ -1,4 +1,4 @@
-"""An answer as it is printed and drawn: its columns, their headings, and figures in whole numbers."""
+"""An answer as it is printed and drawn: its columns, their headings, and counts in whole numbers."""
 
 from __future__ import annotations
 
@@ -13,20 +13,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from beam_sketches.cli.answers import numbers_of
+from beam_sketches.cli.arranging import numbers_of
 from beam_sketches.cli.cells import Coded
 from beam_sketches.core.numbering import Numbering
 from beam_sketches.items import arrow
+from beam_sketches.items.values import nanoseconds
+from beam_sketches.jit.kernels import Ints, Mask
+from beam_sketches.readers.parquet_format import PERIOD
 from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.questions import FIGURES
+from beam_sketches.tables.questions.subtotals import LEVEL
+from beam_sketches.tables.timeline import Coverage
 
 
 class Measure(NamedTuple):
-    """A figure with its interval: its heading, and the names of its three columns."""
+    """A figure with its interval: its heading, the names of its three columns, and the decimal places to show."""
 
     heading: str
     columns: Sequence[str]
-    is_share: bool = False
+    places: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Report:
         periods: Those of them that hold the start of a period.
         measures: The other columns.
         interval: The heading of an interval.
+        stand_ins: For some columns, what people are shown in place of a missing value, and in which rows.
+        partial: The starts of the periods that the data covers only in part.
         notes: Lines for standard error.
     """
 
@@ -51,29 +58,72 @@ class Report:
     periods: Sequence[str]
     measures: Sequence[Measure]
     interval: str
+    stand_ins: dict[str, tuple[str, Mask]] = dataclasses.field(default_factory=dict)
+    partial: list[int] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, contents: Contents, rows: pa.Table, measure: str, interval: str, item: str | None = None, share: str = ""
-    ) -> Report:
-        """The report of an answer. `measure`, `item` and `share` are the headings of its figures, items and shares."""
-        names, period = rows.column_names, contents.period
-        first = names.index(FIGURES[0])
-        labels, shares = names[:first], names[first + len(FIGURES) :]
-        keys = [name for name in labels if name in contents.key or name[:-2] in contents.key]
-        periods = [name for name in labels if name not in keys and name != "item" and _holds_times(rows[name])]
-        columns = {name: arrow.flat(rows[name]) for name in names}
-        columns |= {name: _shortest_numbers(columns[name]) for name in keys}
-        columns |= {name: _local_times(columns[name], contents) for name in periods}
-        columns |= dict(zip(FIGURES, _whole_numbers([columns[name] for name in FIGURES]), strict=True))
-        headings = {name: name for name in labels}
-        headings |= ({"period": period.every} if period else {}) | ({"item": item} if item else {})
-        measures = [Measure(measure, FIGURES), *[Measure(share, shares, is_share=True)] * bool(shares)]
-        return cls(contents, columns, headings, keys, periods, measures, interval)
+    def of(cls, contents: Contents, rows: pa.Table, measure: str, interval: str, share: str = "") -> Report:
+        """The report of an answer that counts items. `measure` and `share` are the headings of its figures."""
+        if pa.types.is_floating(
+            rows[FIGURES[0]].type
+        ):  # The interval only widens, so an estimate never comes to look exact.
+            for name, rounded in zip(FIGURES, (np.rint, np.floor, np.ceil), strict=True):
+                whole = arrow.from_numpy(rounded(numbers_of(rows[name])).astype(np.int64))
+                rows = rows.set_column(rows.column_names.index(name), name, whole)
+        shares = [Measure(share, rows.column_names[-3:], places=3)] if share else []
+        return cls._of(contents, rows, [Measure(measure, FIGURES), *shares], interval)
+
+    @classmethod
+    def of_weights(cls, contents: Contents, rows: pa.Table, measure: str, interval: str) -> Report:
+        """The report of an answer that gives the weights of items."""
+        places = contents.spec.algorithm.weighing.decimals
+        report = cls._of(contents, rows, [Measure(measure, FIGURES, places)], interval)
+        report.headings["item"] = ", ".join(contents.item) or "item"
+        return report
+
+    @classmethod
+    def _of(cls, contents: Contents, rows: pa.Table, measures: list[Measure], interval: str) -> Report:
+        columns = {name: arrow.flat(rows[name]) for name in rows.column_names}
+        labels = [name for name in columns if not any(name in measure.columns for measure in measures)]
+        keys = [name for name in labels if name in contents.key or name in _of_pairs(contents.key)]
+        periods = [name for name in labels if name in (PERIOD, "later") and name not in keys]
+        for name in labels:
+            if name in periods:
+                columns[name] = _local_times(columns[name], contents)
+            elif name in keys or name != "item":
+                columns[name] = _shortest_numbers(columns[name])
+        headings = {name: contents.period.every if contents.period and name == PERIOD else name for name in labels}
+        report = cls(contents, columns, headings, keys, periods, measures, interval)
+        if LEVEL in labels and LEVEL not in keys:
+            levels = numbers_of(columns[LEVEL])
+            report.stand_ins.update({name: ("(all)", levels <= i) for i, name in enumerate(keys)})
+        return report
 
     def __len__(self) -> int:
         return len(self.columns[FIGURES[0]])
+
+    def __getitem__(self, rows: Ints) -> Report:
+        columns = {n: x[rows] if isinstance(x, Coded) else arrow.take(x, rows) for n, x in self.columns.items()}
+        stand_ins = {name: (text, mask[rows]) for name, (text, mask) in self.stand_ins.items()}
+        return dataclasses.replace(self, columns=columns, stand_ins=stand_ins)
+
+    def starts(self, name: str = PERIOD) -> Ints:
+        """A column of periods, in microseconds since 1970."""
+        column = self.columns[name]
+        return np.array([nanoseconds(start) // 1000 for start in column.values], np.int64)[column.codes]  # type: ignore[no-any-return]
+
+    def note_partial_periods(self, span: tuple[int, int] | None) -> None:
+        """Note those of our periods that reach beyond this span of the data."""
+        period = self.contents.period
+        if period is None or not (partial := Coverage(span).partial_periods(period)):
+            return
+        shown = {nanoseconds(start) // 1000 for name in self.periods for start in self.columns[name].values}
+        for start in sorted(partial.keys() & shown):
+            since, until = (_shortest_time(time) for time in partial[start][1:])
+            name = f"The {period.every} {self.period_name(partial[start].period)}"
+            self.notes.append(f"{name} is partial: its data runs only from {since} up to {until}.")
+            self.partial.append(start)
 
     def with_values(self, name: str, values: Sequence[Any]) -> Report:
         """The same report, with these values in place of the numbers in a column."""
@@ -87,8 +137,12 @@ class Report:
         return (names | {"hour": start.isoformat(" ", "minutes")}).get(self.contents.period.every, day)
 
 
-def _holds_times(column: Any) -> bool:
-    return bool(pa.types.is_timestamp(column.type))
+def _of_pairs(key: Sequence[str]) -> list[str]:
+    return [name + side for name in key for side in ("_a", "_b")]
+
+
+def _shortest_time(time: datetime.datetime) -> str:
+    return time.date().isoformat() if time.time() == datetime.time() else time.isoformat(" ", "minutes")
 
 
 def _shortest_numbers(key: Any) -> Any:
@@ -114,11 +168,3 @@ def _local_times(column: Any, contents: Contents) -> Coded:
     numbering = Numbering()
     codes = numbering.of_words(numbers_of(column).view(np.uint64))
     return Coded(list(map(contents.period.local, numbering.words().view(np.int64).tolist())), codes)
-
-
-def _whole_numbers(figure: list[Any]) -> list[Any]:
-    """Estimated counts, rounded. The interval only widens, so an estimate never comes to look exact."""
-    if not pa.types.is_floating(figure[0].type):
-        return figure
-    rounded = (how(numbers_of(column)) for how, column in zip((np.rint, np.floor, np.ceil), figure, strict=True))
-    return [arrow.from_numpy(column.astype(np.int64)) for column in rounded]

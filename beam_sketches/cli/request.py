@@ -48,11 +48,20 @@ class Request:
     largest: Annotated[int | None, _question("N", "List only the N largest groups.", "-n", min=1)] = None
     weight: Annotated[str | None, _question("COLUMN", "Add up this column, in place of 1 a row.")] = None
 
+    decimals: Annotated[int | None, _question("N", "Places to keep of weights such as 22.96 (0).", min=0)] = None
+    bins: Annotated[str | None, _question("A,B,...", "Where each bin starts (1,2,3,5,10).", "--bins")] = None
+    expr: Annotated[str | None, _question("SETS", "Count one set, such as '(shop | blog) - app'.")] = None
+    subtotals: Annotated[bool, _question(None, "Also answer for fewer --by columns.", "--subtotals")] = False
+
     time: Annotated[str | None, _periods("COLUMN", "Each row's time, for --every, --since and --until.")] = None
     every: Annotated[
         Every | None, _periods("PERIOD", "Answer for each hour, day, week (from Monday), month, quarter or year.")
     ] = None
     timezone: Annotated[str | None, _periods("NAME", "Of the periods, and of times without a zone (UTC).")] = None
+    rolling: Annotated[int | None, _periods("N", "Count each period with the N - 1 before it.", min=1)] = None
+    cumulative: Annotated[bool, _periods(None, "Count each period with all before it.", "--cumulative")] = False
+    first_seen: Annotated[bool, _periods(None, "Count only items that no earlier period has.", "--first-seen")] = False
+    change: Annotated[bool, _periods(None, "List the largest rises and falls.", "--change")] = False
 
     where: Annotated[str | None, _rows("SQL", "Only those that meet a condition, such as \"site = 'shop'\".")] = None
     since: Annotated[str | None, _rows("TIME", "Only those from this date or time on.")] = None
@@ -84,6 +93,10 @@ class Request:
 
     save: Annotated[str | None, _tables("TABLE", "Keep the sketches in this Parquet file.")] = None
     shards: Annotated[int | None, _tables("N", "Make --save a folder of N files, for a cluster.", min=1)] = None
+    overwrite: Annotated[bool, _tables(None, "Let --save drop periods that the table holds.", "--overwrite")] = False
+    allow_repeats: Annotated[
+        bool, _tables(None, "Add up tables that were made from the same data.", "--allow-repeats")
+    ] = False
 
     format: Annotated[Format, _output("FORMAT", "table (the default), csv or json.", "--format")] = Format.table
     plot: Annotated[str | None, _output("IMAGE", "Draw the results in a .png, .svg or .pdf file.")] = None
@@ -92,7 +105,8 @@ class Request:
     def __post_init__(self) -> None:
         for field, uses in _NEEDS.items():
             if self.given(field) and not any(map(self.given, uses)):
-                raise SketchError(f"{flag(field)} has no effect without {' or '.join(map(flag, uses))}. Leave it out.")
+                needed = " or ".join(map(flag, uses))
+                raise SketchError(f"{flag(field)} has no effect without {needed}. Give both or neither.")
         for field, rival in _RIVALS:
             if self.given(field) and self.given(rival):
                 raise SketchError(f"{flag(field)} and {flag(rival)} decide the same thing. Give one of them.")
@@ -131,9 +145,20 @@ _NEEDS = {
     "timezone": ("every", "since", "until", "where"),
     "time_format": ("time",),
     "shards": ("save",),
+    "overwrite": ("save",),
     "largest": ("by",),
+    "subtotals": ("by",),
+    **dict.fromkeys(["rolling", "cumulative", "first_seen", "change"], ("every",)),
 }
-_RIVALS = [("error", "k"), ("error", "width"), ("error", "capacity"), ("sketches", "item")]
+_RIVALS = [
+    ("error", "k"),
+    ("error", "width"),
+    ("error", "capacity"),
+    ("sketches", "item"),
+    ("sketches", "weight"),
+    ("rolling", "cumulative"),
+    ("largest", "subtotals"),
+]
 
 
 def _check_image(path: str) -> None:

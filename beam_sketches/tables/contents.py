@@ -33,6 +33,7 @@ class Contents:
     time: str | None = None
     window: str | None = None  # "rolling(7)" or "cumulative()", if that made each row hold several periods
     is_first_seen: bool = False
+    span: tuple[int, int] | None = None  # for a shard, the starts of the first and the last period of the whole table
     origin: Origin = dataclasses.field(default=Origin(), compare=False, repr=False)
 
     @classmethod

@@ -27,6 +27,7 @@ from beam_sketches.tables.contents import Contents, common_contents, names_of
 from beam_sketches.tables.opening import TableFile
 from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.selection import Selection, Time
+from beam_sketches.tables.time_ranges import ALWAYS
 from beam_sketches.tables.values import common_type
 
 _MOST_THREADS = 8
@@ -141,6 +142,15 @@ class StoredTables:
     @property
     def files(self) -> list[File]:
         return [member.table.file for member in self._members]
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        """From the start of the first stored period that is read to the end of the last, if the footers tell."""
+        spans = [member.table.times(index) for member in self._members for index in member.row_groups]
+        if not spans or ALWAYS[0] in spans:
+            return None
+        starts, ends = zip(*spans, strict=True)
+        return max(min(starts), self._selection.since), min(max(ends), self._selection.until)
 
     def where(self, selection: Selection) -> StoredTables:
         """The same tables, of which only these rows are decoded and checked."""

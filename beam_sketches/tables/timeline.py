@@ -32,9 +32,12 @@ class Timeline(NamedTuple):
     bounds: Ints
 
     @classmethod
-    def of(cls, rows: SketchRows, period: Period) -> Timeline:
+    def of(cls, rows: SketchRows, period: Period, span: tuple[int, int] | None = None) -> Timeline:
+        """`span` is that of `Contents`. Without it the rows are the whole table."""
         assert rows.starts is not None
-        starts = _starts_between(period, int(rows.starts.min()), int(rows.starts.max())) if len(rows) else rows.starts
+        starts = rows.starts
+        if len(rows):
+            starts = _starts_between(period, *(span or (int(starts.min()), int(starts.max()))))
         return cls(starts, starts.searchsorted(rows.starts), key_bounds(rows))
 
     def part(self, some: slice) -> Timeline:

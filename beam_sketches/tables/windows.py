@@ -32,7 +32,7 @@ def windows(contents: Contents, load: Callable[[], SketchRows], n: int | None) -
 
     def pieces() -> list[Piece]:
         rows = load()
-        timeline = Timeline.of(rows, period)
+        timeline = Timeline.of(rows, period, contents.span)
         _, counts = _windows_of(timeline, n)
         if (count := int(counts.sum())) > MOST_WINDOWS:
             raise SketchError(

@@ -28,12 +28,28 @@ def command(capsys):
 
 
 @pytest.fixture
-def results(command):
-    """The JSON results of a command that succeeds, each as a tuple of its values."""
+def both_ways(command):
+    """Runs the command as a pipeline and then without Beam, and requires that both end alike."""
 
-    def results(line, *more):
-        ended = command(line.replace(" ", " --format json ", 1), *more)
+    def both_ways(line, *more):
+        on_beam, here = command(line, *more, *ON_BEAM), command(line, *more)
+        assert on_beam == here
+        return here
+
+    return both_ways
+
+
+@pytest.fixture
+def results(command, both_ways):
+    """The JSON results of a command that succeeds, each as a tuple of its values. By default it runs both ways."""
+
+    def results(line, *more, also_on_beam=True):
+        ended = (both_ways if also_on_beam else command)(line, *more, "--format=json")
         assert ended.status == 0, ended.err
         return [tuple(json.loads(line).values()) for line in ended.out.splitlines()]
 
     return results
+
+
+def exact(number):
+    return number, number, number

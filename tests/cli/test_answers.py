@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from beam_sketches import Kmv, from_bytes
+from tests.cli.conftest import exact
 
 rng = random.Random(1)
 START = datetime.datetime(2024, 10, 20, tzinfo=datetime.UTC)
@@ -31,10 +32,6 @@ USERS = {site: {row["user"] for row in ROWS if row["site"] == site} for site in 
 def visits(in_empty_folder):
     pq.write_table(pa.Table.from_pylist(ROWS), "v.parquet")
     pyarrow.csv.write_csv(pa.Table.from_pylist(ROWS), "v.csv")
-
-
-def exact(number):
-    return number, number, number
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Paris"])
@@ -78,18 +75,19 @@ def test_top_says_when_a_heavier_item_may_be_missing(command):
     assert command("top v.csv --item page --capacity 64 -n 1").err == ""
 
 
-def test_saving_and_reading_back_give_the_same_answers_when_beam_checks_types(results):
+def test_saving_and_reading_back_give_the_same_answers_when_beam_checks_types(command):
     checked = "-- --runtime_type_check"
-    direct = results("distinct v.csv --item user --time when --every day")
-    assert results(f"distinct v.csv --item user --time when --every day --save days.parquet {checked}") == direct
-    assert results(f"distinct days.parquet --every day {checked}") == direct != []
+    direct = command("distinct v.csv --item user --time when --every day")
+    assert command(f"distinct v.csv --item user --time when --every day --save days.parquet {checked}") == direct
+    assert command(f"distinct days.parquet --every day {checked}") == direct
+    assert direct.out.count("exact") == 20
 
 
 def test_a_rolled_up_table_has_the_bytes_of_one_made_from_the_data(results):
     raw = "count v.csv --item user --width 16 --time when --timezone Europe/Paris"
     results(f"{raw} --every day --by site --by page --save days.parquet")
-    results(f"{raw} --every month --by site --save direct.parquet")
-    results("count days.parquet days.parquet --every month --by SITE --save days.parquet")
+    results(f"{raw} --every month --by site --save direct.parquet", also_on_beam=False)
+    results("count days.parquet days.parquet --every month --by SITE --save days.parquet --overwrite")
     rolled, direct = (
         sorted(tuple(row.values()) for row in pq.read_table(name).to_pylist())
         for name in ("days.parquet", "direct.parquet")
@@ -111,8 +109,8 @@ def test_overlap_takes_each_argument_as_a_set_of_data_or_of_tables(results, writ
         write(name, text)
     figures = (*exact(1), *exact(0.25))
     assert results("overlap old new.txt") == [("old", "new.txt", *figures)]
-    results("distinct old --save old.sketches")
-    results("distinct new.txt --save new.sketches")
+    results("distinct old --save old.sketches", also_on_beam=False)
+    results("distinct new.txt --save new.sketches", also_on_beam=False)
     assert results("overlap old.sketches new.sketches") == [("old.sketches", "new.sketches", *figures)]
 
 
@@ -135,7 +133,7 @@ def test_overlap_takes_each_argument_as_a_set_of_data_or_of_tables(results, writ
 def test_of_is_read_as_the_kind_that_the_column_holds(results, value, text):
     cell, type = (value.bytes, pa.uuid()) if isinstance(value, uuid.UUID) else (value, None)
     pq.write_table(pa.table({"id": pa.array([cell, cell, None], type)}), "a.parquet")
-    [(_, *figures)] = results("count a.parquet --item id --of", text)
+    [(_, *figures)] = results("count a.parquet --item id --of", text, also_on_beam=isinstance(value, float))
     assert figures == [2, 2, 2]
 
 
@@ -186,9 +184,9 @@ def test_another_systems_theta_column_is_merged(results):
     assert found == [("2024-01-01T00:00:00+00:00", *exact(len(set.union(*USERS.values()))))]
 
 
-def test_skipped_rows_are_reported_and_a_missing_key_is_a_group(command, write):
+def test_skipped_rows_are_reported_and_a_missing_key_is_a_group(both_ways, write):
     write("a.csv", "id,n\nx,10\nNA,9\n,9\ny,9\nz,\n")
-    ended = command("distinct a.csv --item id --by n --null NA --format csv")
+    ended = both_ways("distinct a.csv --item id --by n --null NA --format csv")
     assert ended.out == "n,estimate,lower,upper\n9,1,1,1\n10,1,1,1\n,1,1,1\n"
     assert ended.err == "Skipped 2 rows without a value in 'id'.\n"
 

@@ -103,7 +103,7 @@ def test_a_portable_runners_failure_is_one_plain_line_too(command, write, monkey
     assert command("distinct", write("a.txt", "a\n"), *ON_BEAM) == (1, "", "Error: why\n")
 
 
-def test_results_come_back_through_the_temp_location_which_is_left_clean(results, write):
+def test_results_come_back_through_the_temp_location_which_is_left_clean(command, write):
     write("a.txt", "a\nb\n")
-    assert results("distinct a.txt", "--", "--temp_location=shared") == [(2, 2, 2)]
+    assert command("distinct a.txt --format csv -- --temp_location=shared").out.endswith("\n2,2,2\n")
     assert os.listdir("shared") == []

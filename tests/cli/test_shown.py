@@ -46,6 +46,25 @@ def test_the_matrix_shows_what_each_pair_shares(example_files, command):
     assert texts_in("a.svg") >= {"ann", "bob", "cy", "1", "0", "Jaccard", "all exact"}
 
 
+@pytest.mark.parametrize(
+    ("line", "texts"),
+    [
+        (
+            "distinct visits.csv --item user --time when --every week",
+            ["weeks in UTC; all exact; hollow: partial period"],
+        ),
+        ("distinct visits.csv --item user --by site --subtotals", ["blog", "shop", "(all)", "3"]),
+        ("retention visits.csv --item user --time when --every day", ["2024-03-30", "100%", "0%", "days later"]),
+        ("top visits.csv --item page --time when --every day --change", ["/home", "-2", "/post", "1"]),
+        ("histogram visits.csv --item user --by site", ["blog", "2", "3 to 4", "10 or more"]),
+        ("overlap visits.csv buyers.csv --item user --expr visits&buyers", ["user in visits&buyers", "1"]),
+    ],
+)
+def test_each_question_has_its_chart(example_files, command, line, texts):
+    assert command(line, "--plot=a.svg").status == 0
+    assert texts_in("a.svg") >= set(texts)
+
+
 def test_a_chart_says_what_it_leaves_out(command, write):
     write("a.txt", "".join(f"item{i}\n" * i for i in range(1, 51)))
     assert command("top a.txt -n 50 --plot a.svg").err == "The chart shows the 40 largest of 50.\n"
@@ -57,7 +76,8 @@ def test_the_pages_examples_print_what_it_shows(example_files, command):
     examples = re.findall(r"\$ beam-sketches (.*)\n((?:[^$].*\n)*)", blocks)
     assert len(examples) == PAGE.count("\n$ ") > 0
     for line, shown in examples:
-        assert command("", *shlex.split(line)) == (0, shown, "")
+        ended = command("", *shlex.split(line))
+        assert (ended.status, ended.out + ended.err) == (0, shown)
 
 
 @pytest.mark.parametrize("name", [command.name for command in COMMANDS])

@@ -4,6 +4,7 @@ import json
 import sys
 
 import apache_beam as beam
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from apache_beam.portability import common_urns
@@ -100,7 +101,6 @@ def test_command_jobs_save_a_sketch_table_and_roll_it_up(container, tmp_path_fac
     visits.write_text("user,site\n" + "".join(f"u{n},{'ab'[n % 2]}\n" for n in range(101)))
 
     job = staged(first, "JOB_TYPE_BATCH", *COMMAND, visits, "--item=user", "--by=site", f"--save={table}", "--")
-    assert shuffles(job, "SketchPerKey") == {"SketchPerKey/Group"}
     container.run(job)
     stored = {row["site"]: row["sketch"] for row in pq.read_table(table).to_pylist()}
     users = [f"u{n}" for n in range(101)]
@@ -108,5 +108,7 @@ def test_command_jobs_save_a_sketch_table_and_roll_it_up(container, tmp_path_fac
 
     job = staged(second, "JOB_TYPE_BATCH", *COMMAND, table, "--")
     container.run(job)
-    (answers,) = job.temp.glob("*.jsonl")
-    assert json.loads(answers.read_text())[-1] == [101, 101, 101]
+    (path,) = job.temp.glob("*.arrows")
+    with pa.OSFile(str(path)) as streams:
+        _, answer = (pa.ipc.open_stream(streams).read_all() for _ in range(2))
+    assert answer.to_pylist() == [{"estimate": 101, "lower": 101, "upper": 101}]

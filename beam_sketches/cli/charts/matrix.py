@@ -28,7 +28,7 @@ def draw(axes: Axes, report: Report) -> str:
     names = [parts.name_of(report, row, sides[side]) for side, row in firsts]
     axes.set_xticks(range(len(shown)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(shown)), names)
-    axes.set_xlabel(f"±: {report.interval}" if (figures[1, rows] < figures[2, rows]).any() else "all exact")
+    axes.set_xlabel(parts.caption(report, "±", (figures[1, rows] < figures[2, rows]).any()))
     axes.figure.colorbar(image, ax=axes, label=report.measures[1].heading, shrink=0.7)
     margin = 0.07 * max(map(len, names))
     parts.resize(axes, 3.5 + margin + 0.8 * len(shown), 2.2 + margin / 2 + 0.8 * len(shown))

@@ -7,14 +7,16 @@ import matplotlib.ticker
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
-from beam_sketches.cli.answers import numbers_of
+from beam_sketches.cli.arranging import numbers_of
 from beam_sketches.cli.cells import JSON, Coded, cells_of
 from beam_sketches.cli.report import Report
 from beam_sketches.cli.text import label
 from beam_sketches.core.numbering import Numbering
 from beam_sketches.core.spans import Spans
-from beam_sketches.jit.kernels import Floats, Ints
+from beam_sketches.jit.kernels import Floats, Ints, Mask
+from beam_sketches.tables.questions.subtotals import LEVEL
 
 _LONGEST_LABEL = 40
 
@@ -25,6 +27,8 @@ def figures(report: Report, measure: int = 0) -> Floats:
 
 
 def value_at(report: Report, name: str, row: int) -> Any:
+    if name in report.stand_ins and report.stand_ins[name][1][row]:
+        return report.stand_ins[name][0]
     cell = Coded.of(report.columns[name][row : row + 1])
     return cell.values[cell.codes[0]]
 
@@ -43,10 +47,19 @@ def series_columns(report: Report) -> list[str]:
     return [name for name in report.headings if name not in report.periods]
 
 
+def is_partial(report: Report, rows: Ints) -> Mask:
+    """Which of these rows are about a period that the data covers only in part."""
+    found = np.zeros(len(rows), np.bool_)
+    for name in report.periods:
+        found |= np.isin(report.starts(name)[rows], report.partial)
+    return found
+
+
 def name_of(report: Report, row: int, names: Sequence[str]) -> str:
     """A row's values in these columns, for an axis or a legend."""
     if len(names) == 2 * len(report.contents.key) > 0 and list(names) == list(report.keys):  # a pair of groups
         return " & ".join(name_of(report, row, side) for side in sides_of(report))
+    names = [name for name in names if name != LEVEL or name in report.keys]
     return short(tuple(value_at(report, name, row) for name in names) or report.measures[0].heading)
 
 
@@ -60,7 +73,7 @@ def short(value: Any) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def largest(sizes: Floats, most: int) -> tuple[Ints, str]:
+def largest(sizes: NDArray[Any], most: int) -> tuple[Ints, str]:
     """The places of the largest sizes, in their own order, and what to say if those are not all."""
     kept = np.sort(np.argsort(-sizes, kind="stable")[:most])
     return kept, f"the {most} largest of {len(sizes):,}" if most < len(sizes) else ""
@@ -69,6 +82,11 @@ def largest(sizes: Floats, most: int) -> tuple[Ints, str]:
 def whole_numbers(axis: Any) -> None:
     axis.set_major_locator(matplotlib.ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axis.set_major_formatter("{x:,.0f}")
+
+
+def caption(report: Report, marks: str, is_rough: Any, partial: str = "") -> str:
+    """What the marks for intervals stand for, and how partial periods are drawn if any is."""
+    return (f"{marks}: {report.interval}" if is_rough else "all exact") + f"; {partial}: partial period" * bool(partial)
 
 
 def resize(axes: Axes, width: float, height: float) -> None:

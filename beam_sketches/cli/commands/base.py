@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import abc
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from beam_sketches.cli.answer import Answer
 from beam_sketches.cli.request import Request
 from beam_sketches.errors import SketchError
 
@@ -16,13 +17,6 @@ if TYPE_CHECKING:
     from beam_sketches.tables.grouping import Grouping
 
 
-class Answer(NamedTuple):
-    """An Arrow table of results, and the most that an item which is wrongly missing from it may weigh."""
-
-    rows: Any
-    doubt: int = 0
-
-
 class Command(abc.ABC):
     """A command with its arguments. It is pickled, since on a cluster the workers call `ask`.
 
@@ -32,7 +26,8 @@ class Command(abc.ABC):
         options: The fields of `Request` that it takes, beside those that no command lists.
         examples: Its arguments in the help's examples, which the tests run.
         own_columns: The columns of its answer that a `--by` column must not be named like.
-        compares_groups: Whether `ask` needs all the keys in one table. Otherwise any share of the keys will do.
+        compares_groups: Whether `ask` needs all the keys in one table. Otherwise any shard of the keys will do.
+        compares_periods: Whether `ask` must know the first and the last period of all the shards.
         groups_by_file: Whether each file is a group, in place of `--by`.
         prints: Whether there is anything to print.
     """
@@ -43,6 +38,7 @@ class Command(abc.ABC):
     examples: ClassVar[tuple[str, ...]]
     own_columns: tuple[str, ...] = ()
     compares_groups = False
+    compares_periods = False
     groups_by_file = False
     prints = True
 
@@ -69,9 +65,19 @@ class Command(abc.ABC):
     def watch(self, grouping: Grouping) -> None:  # noqa: B027
         """Raise if the groups so far are already too many to answer for."""
 
+    def narrowed(self, shard: SketchTable) -> SketchTable:
+        """If groups are compared, the part of a shard that can matter to the answer. Only that is sent on."""
+        return shard
+
     @abc.abstractmethod
     def ask(self, table: SketchTable) -> Answer:
         """The answer for the keys in this table."""
+
+    def answer(self, table: SketchTable) -> Answer:
+        """`ask`, with whether the table has any data. One without a key and periods has a row in any case."""
+        rows = table.rows()
+        is_blank = not table.key and not table.every and list(rows.sketches) == [table.spec.merge([]).to_bytes()]
+        return self.ask(table)._replace(has_data=bool(len(rows)) and not is_blank)
 
     @abc.abstractmethod
     def report(self, contents: Contents, answer: Answer) -> Report:

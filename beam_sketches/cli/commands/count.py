@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import beam_sketches
-from beam_sketches.cli.commands.base import Answer, Command, items_of
+from beam_sketches.cli.answer import Answer
+from beam_sketches.cli.commands.base import Command
 from beam_sketches.cli.request import Request
 from beam_sketches.errors import SketchError
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Count(Command):
     name = "count"
     summary = "How often the given items occur."
-    options = ("of", "weight", "width", "depth", "confidence")
+    options = ("of", "weight", "decimals", "width", "depth", "confidence")
     examples = ("visits.csv --item page --of /home --of /cart", "visits.csv --item site --item page --of shop,/home")
     own_columns = ("item",)
 
@@ -46,7 +47,7 @@ class Count(Command):
 
     def ask(self, table: SketchTable) -> Answer:
         """Each --of counts as its heaviest reading. `item` is its number, since one Arrow type may not hold all."""
-        from beam_sketches.cli.answers import heaviest_of_runs
+        from beam_sketches.cli.arranging import heaviest_of_runs
 
         rows = table.count([item for items in self._readings for item in items], self.request.confidence)
         return Answer(heaviest_of_runs(rows, list(map(len, self._readings))))
@@ -54,12 +55,13 @@ class Count(Command):
     def report(self, contents: Contents, answer: Answer) -> Report:
         from beam_sketches.cli.report import Report
 
-        report = Report.of(contents, answer.rows, contents.weight or "count", self.interval, items_of(contents, "item"))
+        report = Report.of_weights(contents, answer.rows, contents.weight or "count", self.interval)
         return report.with_values("item", [items[0] for items in self._readings])
 
 
 def count_min_for(command: Command) -> CountMin:
-    """The spec that `--error`, `--width`, `--depth` and `--seed` ask for."""
+    """The spec that `--error`, `--width`, `--depth`, `--seed` and `--decimals` ask for."""
     count_min, request = beam_sketches.CountMin, command.request
     sized = count_min.for_error(request.error, min(0.01, 1 - request.confidence)) if request.error else count_min()
-    return count_min(**{"width": sized.width, "depth": sized.depth} | command.sizes("width", "depth", "seed"))
+    sizes: dict[str, Any] = {"width": sized.width, "depth": sized.depth}
+    return count_min(**sizes | command.sizes("width", "depth", "seed", "decimals"))

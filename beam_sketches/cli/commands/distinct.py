@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from beam_sketches.cli.commands.base import Answer, items_of
+from beam_sketches.cli.answer import Answer
+from beam_sketches.cli.commands.base import items_of
 from beam_sketches.cli.commands.sets import OnSets
+from beam_sketches.cli.request import Request
 
 if TYPE_CHECKING:
     from beam_sketches import SketchTable
@@ -16,26 +18,41 @@ if TYPE_CHECKING:
 class Distinct(OnSets):
     name = "distinct"
     summary = "How many different items there are."
-    options = (*OnSets.options, "largest")
+    options = (*OnSets.options, "largest", "subtotals", "rolling", "cumulative", "first_seen")
     examples = (
         "visits.csv --item user",
         "visits.csv --item user --by page -n 2",
         "visits.csv --item user --by site --time when --every day --save days.parquet",
-        "days.parquet --every month",
+        "days.parquet --every day --rolling 2",
     )
 
+    def __init__(self, request: Request) -> None:
+        self.own_columns = ("level",) * request.subtotals
+        super().__init__(request)
+        self.compares_groups = request.largest is not None
+        self.compares_periods = request.rolling is not None or request.cumulative
+
+    def narrowed(self, shard: SketchTable) -> SketchTable:
+        """The largest of all the keys are among the largest of their own shards."""
+        from beam_sketches.cli.arranging import with_keys_of
+
+        return with_keys_of(shard, self.ask(shard).rows)
+
     def ask(self, table: SketchTable) -> Answer:
-        return Answer(self._largest(table.estimates(self.request.confidence)))
+        request = self.request
+        if request.first_seen:
+            table = table.first_seen()
+        if self.compares_periods:
+            table = table.cumulative() if request.rolling is None else table.rolling(request.rolling)
+        if request.largest is None:
+            return Answer(table.estimates(request.confidence))
+        return Answer(table.largest(request.largest, request.confidence))
 
     def report(self, contents: Contents, answer: Answer) -> Report:
         from beam_sketches.cli.report import Report
 
-        return Report.of(contents, self._largest(answer.rows), f"distinct {items_of(contents)}", self.interval)
-
-    def _largest(self, rows: Any) -> Any:
-        """The largest of all keys are among the largest of each share of the keys, so this is applied to both."""
-        from beam_sketches.cli.answers import largest
-
-        if self.request.largest is None:
-            return rows
-        return largest(rows, self.request.largest, within=["period"] * bool(self.request.every))
+        request = self.request
+        measure = f"{'new' if request.first_seen else 'distinct'} {items_of(contents)}" + " so far" * request.cumulative
+        if request.rolling:
+            measure += f" in {request.rolling} {request.every}{'s' * (request.rolling > 1)}"
+        return Report.of(contents, answer.rows, measure, self.interval)

@@ -35,14 +35,14 @@ class Data(Source):
     def __init__(self, command: Command, files: list[File]) -> None:
         super().__init__(command)
         request, item = self.request, item_columns(self.request)
-        period = period_of(request)
+        period, spec = period_of(request), command.spec()
         if not request.item:
             _require_plain_text(request, files)
-        self.reader = self._files = FileReader(request, files, [*item, *self.key])
+        self.reader = self._files = FileReader(request, files, [*item, *self.key], spec.algorithm.weighing)
         found = [(i, self._files.kinds[name].name) for i, name in enumerate(item) if name in self._files.kinds]
         labels = frozenset(kind if len(item) == 1 else kinds.part_label(i, len(item), kind) for i, kind in found)
         time = request.time if period else None
-        self.contents = Contents(command.spec(), self.key_names, item, request.weight, period, labels, time)
+        self.contents = Contents(spec, self.key_names, item, request.weight, period, labels, time)
         self.notes = [] if request.null else list(self._likely_nulls())
 
     def table(self) -> SketchTable:
@@ -51,16 +51,27 @@ class Data(Source):
             self.command.watch(grouping)
 
         contents = dataclasses.replace(self.contents, key=self.key)
-        return with_file_key(SketchTable(*build_rows(self._files.tables(), contents, len(contents.item) > 1, watch)))
+        table = SketchTable(*build_rows(self._files.tables(), contents, len(contents.item) > 1, watch))
+        self.note_times(self._files.times)
+        return with_file_key(table).made_from(self._files.files, self._files.options.condition)
 
-    def shards(self, pipeline: Any) -> Any:
+    def shards(self, pipeline: Any) -> tuple[Any, Any]:
         import apache_beam as beam
 
-        from beam_sketches.cli.cluster import merged
+        from beam_sketches.transforms import BuildSketchTables
 
-        contents = dataclasses.replace(self.contents, key=self.key)
-        self.reader = read = self._files.transform()
-        return merged(pipeline | read | "Build" >> beam.Map(_build, contents))
+        contents, period = self.contents, self.contents.period
+        self.reader, tables, times = self._files.tables_in(pipeline)
+        shards = tables | BuildSketchTables(
+            contents.spec,
+            item=contents.item if len(contents.item) > 1 else contents.item[0],
+            key=self.key,
+            weight=contents.weight,
+            time=contents.time,
+            every=period.every if period else None,
+            timezone=period.timezone if period else "UTC",
+        )
+        return shards | "NameKey" >> beam.Map(with_file_key) if self.command.groups_by_file else shards, times
 
     def _likely_nulls(self) -> Iterator[str]:
         """A note for each usual spelling of "no value" among the first items, which are counted as written."""
@@ -72,10 +83,6 @@ class Data(Source):
                         if pc.index(rows[name], arrays.scalar(text, pa.string())).as_py() >= 0:
                             remedy = f"If it means no value, add: --null {quote(text)}"
                             yield f"{text} in {name!r} is counted as an item. {remedy}"
-
-
-def _build(rows: Any, contents: Contents) -> SketchTable:
-    return with_file_key(SketchTable(*build_rows(rows, contents, len(contents.item) > 1)))
 
 
 def _require_plain_text(request: Request, files: list[File]) -> None:

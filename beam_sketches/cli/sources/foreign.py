@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from beam_sketches import registry
 from beam_sketches.cli.commands import Command
 from beam_sketches.cli.file_groups import PATH
 from beam_sketches.cli.sources.base import Source
 from beam_sketches.cli.sources.reader import FileReader, period_of
-from beam_sketches.core.kind_column import KindColumn
-from beam_sketches.core.sketch import UNKNOWN_KINDS
+from beam_sketches.core.sketch import UNKNOWN_KINDS, from_bytes
 from beam_sketches.core.spans import Spans
 from beam_sketches.core.spec import Spec
 from beam_sketches.errors import InputError, SketchError
@@ -32,53 +31,49 @@ class ForeignSketches(Source):
 
     def table(self) -> SketchTable:
         parts = (_rows(table, self.contents, self._column, self.key) for table in self._files.tables())
-        return SketchTable(self.contents, merge_rows(parts, self.contents, self.command.watch))
+        table = SketchTable(self.contents, merge_rows(parts, self.contents, self.command.watch))
+        self.note_times(self._files.times)
+        return table.made_from(self._files.files, self._files.options.condition)
 
-    def shards(self, pipeline: Any) -> Any:
+    def shards(self, pipeline: Any) -> tuple[Any, Any]:
         import apache_beam as beam
 
-        from beam_sketches.cli.cluster import merged
+        from beam_sketches.transforms.sketch_tables import MergeByShard
 
-        self.reader = read = self._files.transform()
-        return merged(pipeline | read | "Load" >> beam.Map(_table, self.contents, self._column, self.key))
-
-
-def _table(table: pa.Table, contents: Contents, column: str, key: tuple[str, ...]) -> SketchTable:
-    return SketchTable(contents, merge_rows([_rows(table, contents, column, key)], contents))
+        self.reader, tables, times = self._files.tables_in(pipeline)
+        rows = tables | "Load" >> beam.Map(_rows, self.contents, self._column, self.key)
+        return rows | MergeByShard(self.contents), times
 
 
-def _rows(table: pa.Table, contents: Contents, column: str, key: tuple[str, ...]) -> SketchRows:
+def _rows(table: Any, contents: Contents, column: str, key: Any) -> SketchRows:
+    algorithm, period = contents.spec.algorithm, contents.period
     try:
-        sketches, kinds = _accepted(arrow.flat(table[column]), contents.spec)
-    except (SketchError, TypeError):
-        for path, data in zip(table[PATH].to_pylist(), table[column].to_pylist(), strict=True):
-            _require_sketch(data, contents.spec, f"{path!r}, column {column!r}")
-        raise
-    period, starts = contents.period, None
-    if period:
-        starts = period.starts(arrow.ticks(arrow.flat(table[contents.time])))
+        sketches, kinds = algorithm.accept_column(_bytes_in(arrow.flat(table[column])), UNKNOWN_KINDS)
+    except (SketchError, TypeError):  # One by one, the sketches can be converted, and a fault has its file.
+        places = (f"{path!r}, column {column!r}" for path in table[PATH].to_pylist())
+        converted = [
+            _converted(data, contents.spec, at) for data, at in zip(table[column].to_pylist(), places, strict=True)
+        ]
+        sketches, kinds = algorithm.accept_column(Spans.of_bytes(converted), UNKNOWN_KINDS)
+    starts = period.starts(arrow.ticks(arrow.flat(table[contents.time]))) if period else None
     return SketchRows([arrow.flat(table[name]) for name in key], starts, sketches, kinds)
 
 
-def _accepted(column: Any, spec: Spec[Any]) -> tuple[Spans, KindColumn]:
-    """The sketches in a column, with an empty one for each that is missing."""
-    if column.type not in (pa.binary(), pa.large_binary(), pa.null()) and not pa.types.is_fixed_size_binary(
-        column.type
-    ):
-        raise TypeError(f"a column of {column.type} holds no sketches")
-    column = column.cast(pa.large_binary())
-    sketches, present = Spans.of_arrow(column), arrow.validity(column)
-    if present is not None:
-        missing = np.flatnonzero(~present)
-        sketches = sketches.with_rows(missing, Spans.repeated(spec.merge([]).to_bytes(), len(missing)))
-    return spec.algorithm.accept_column(sketches, UNKNOWN_KINDS)
+def _bytes_in(column: Any) -> Spans:
+    if column.null_count or column.type not in (pa.binary(), pa.large_binary()):
+        raise TypeError("not every row holds bytes")
+    return Spans.of_arrow(column)
 
 
-def _require_sketch(data: Any, spec: Spec[Any], place: str) -> None:
+def _converted(data: Any, spec: Spec[Any], place: str) -> bytes:
+    """A missing sketch is an empty one, and one with sums gives its distinct items to a spec that has no sums."""
     try:
-        if data is not None:
-            spec.algorithm.accept(data)
+        if isinstance(data, bytes) and registry.algorithm_of(data) is not type(spec.algorithm):
+            sketch = from_bytes(data)
+            data = getattr(sketch, "distinct", sketch)
+        return bytes((spec.merge([]) if data is None else spec.algorithm.accept(data)).to_bytes())
     except (SketchError, TypeError) as error:
         raise InputError(
-            f"{place}: {error}. --sketches takes a binary Parquet column of Theta sketches, and --seed their seed."
+            f"{place}: {str(error).rstrip('.')}. --sketches takes a binary Parquet column of Theta or Tuple sketches, "
+            "and --seed their seed. Only Tuple sketches have sums."
         ) from error

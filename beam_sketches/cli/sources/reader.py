@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from beam_sketches.cli.file_groups import PATH
 from beam_sketches.cli.request import Request
 from beam_sketches.errors import InputError, SketchError
 from beam_sketches.files import File
 from beam_sketches.items import kinds
+from beam_sketches.items.weights import COUNTS, Weighing
 from beam_sketches.periods.period import Period
 from beam_sketches.readers.options import AUTO, ReadOptions
 from beam_sketches.readers.parts import Part
@@ -20,13 +22,15 @@ from beam_sketches.readers.reading import column_kinds, read_parts, warn_of_no_r
 LINE = "line"  # The column of plain text.
 
 
-def read_options(request: Request, columns: Sequence[str]) -> ReadOptions:
+def read_options(request: Request, columns: Sequence[str], weighing: Weighing = COUNTS) -> ReadOptions:
     return ReadOptions(
         [name for name in columns if name != PATH],
         format=request.input_format and request.input_format.value,
         nulls=request.null or (),
         integers=request.integers or (),
         weight=request.weight,
+        negative_weights=weighing.takes_negative,
+        decimals=weighing.decimals,
         encoding=request.encoding or "utf-8",
         time=request.time,
         timezone=request.timezone or "UTC",
@@ -51,7 +55,7 @@ def period_of(request: Request) -> Period | None:
     """The periods into which rows of data are grouped."""
     if request.every and not request.time:
         raise SketchError("--every needs --time, the column that holds each row's time.")
-    return request.every and Period.named(request.every.value, request.timezone or "UTC")
+    return Period.named(request.every.value, request.timezone or "UTC") if request.every else None
 
 
 class FileReader:
@@ -59,11 +63,16 @@ class FileReader:
 
     Attributes:
         kinds: The kind of item in each column that has any value.
+        times: The earliest and the latest time of each table so far, if there are periods.
     """
 
-    def __init__(self, request: Request, files: list[File], columns: Sequence[str]) -> None:
+    def __init__(
+        self, request: Request, files: list[File], columns: Sequence[str], weighing: Weighing = COUNTS
+    ) -> None:
         self._patterns, self.files = request.files, files
-        self.options = read_options(request, columns)
+        self.options = read_options(request, columns, weighing)
+        self.times: list[int] = []
+        self._clock = request.time if request.every else None
         self.kinds = column_kinds(files, self.options)
         self.total_bytes, self.bytes_done = sum(file.size for file in files), 0
         for name, kind in self.kinds.items():
@@ -77,16 +86,28 @@ class FileReader:
         is_empty = True
         for table in read_parts(map(Part.whole, self.files), self.options, kinds=self.kinds, on_progress=self._advance):
             is_empty = False
+            self.times += _extremes(table, self._clock)
             yield table
         if is_empty:
             warn_of_no_rows(self.options)
 
-    def transform(self) -> Any:
-        """The `ReadTables` that gives the same rows."""
+    def tables_in(self, pipeline: Any) -> tuple[Any, Any, Any]:
+        """The `ReadTables` that gives the same rows, and PCollections of its tables and their `times`."""
+        import apache_beam as beam
+
         from beam_sketches.io import ReadTables
 
         options = {field.name: getattr(self.options, field.name) for field in dataclasses.fields(self.options)}
-        return ReadTables(self._patterns, **options)
+        read = ReadTables(self._patterns, **options)
+        tables = pipeline | read
+        return read, tables, self._clock and tables | "Times" >> beam.FlatMap(_extremes, self._clock)
 
     def _advance(self, size: int) -> None:
         self.bytes_done += size
+
+
+def _extremes(table: Any, time: str | None) -> list[int]:
+    if time is None or not len(table):
+        return []
+    extremes = pc.min_max(table[time].cast(pa.int64()))
+    return [extremes["min"].as_py(), extremes["max"].as_py()]

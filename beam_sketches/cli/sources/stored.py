@@ -3,15 +3,15 @@
 import dataclasses
 from typing import Any
 
+from beam_sketches.cli import messages
 from beam_sketches.cli.commands import COMMANDS, Command
-from beam_sketches.cli.file_groups import PATH
+from beam_sketches.cli.file_groups import PATH, with_file_key
 from beam_sketches.cli.request import flag
 from beam_sketches.cli.sources.base import Source
 from beam_sketches.core.spec import Spec
 from beam_sketches.errors import SketchError
 from beam_sketches.readers.names import same_names
 from beam_sketches.tables.building import merge_rows
-from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.stored import StoredTables
 from beam_sketches.tables.table import SketchTable
 
@@ -26,12 +26,8 @@ _FOR_DATA = (
     "quote",
     "escape",
     "names",
-    "where",
-    "since",
-    "until",
-    "rename",
 )
-_SIZES = ("error", "k", "capacity", "width", "depth", "seed")
+_SIZES = ("error", "k", "capacity", "width", "depth", "seed", "decimals")
 
 
 class Stored(Source):
@@ -42,6 +38,8 @@ class Stored(Source):
             raise SketchError(
                 f"{flag(field)} says how to read data, but a sketch table is read as it is. Leave it out."
             )
+        if request.timezone and not request.every:
+            raise SketchError("Without --every, a sketch table's times are in its own zone. Leave out --timezone.")
         self._stored = StoredTables(
             request.files,
             key=self.key,
@@ -49,6 +47,12 @@ class Stored(Source):
             every=request.every and request.every.value,
             timezone=request.timezone,
             path_column=PATH if command.groups_by_file else None,
+            rename=request.renamed,
+            allow_repeats=request.allow_repeats,
+            where=request.where,
+            since=request.since,
+            until=request.until,
+            time=request.time,
         )
         stored = self._stored.contents
         self._require_fit(stored.spec)
@@ -56,16 +60,22 @@ class Stored(Source):
         if stored.item and not same_names(asked, [*stored.item, stored.weight or ""]):
             raise SketchError(f"The table counts {stored.counted} and nothing else. Leave out --item and --weight.")
         self.contents = dataclasses.replace(stored, key=self.key_names)
+        self.span = self._stored.span
 
     def table(self) -> SketchTable:
         return SketchTable(self.contents, merge_rows(self._stored.parts(), self.contents, self.command.watch))
 
-    def shards(self, pipeline: Any) -> Any:
+    def shards(self, pipeline: Any) -> tuple[Any, Any]:
         import apache_beam as beam
 
-        from beam_sketches.cli.cluster import merged
+        from beam_sketches.io.read_sketches import ReadSketchTables
 
-        return merged(pipeline | beam.Create(self._stored.row_groups()) | beam.Map(_read, self._stored, self.contents))
+        shards = pipeline | ReadSketchTables(self._stored)
+        return shards | "NameKey" >> beam.Map(with_file_key) if self.command.groups_by_file else shards, None
+
+    def warn_of_no_rows(self) -> None:
+        if given := list(filter(self.request.given, ("where", "since", "until"))):
+            messages.say(f"Warning: No row of the sketch tables meets {' and '.join(map(flag, given))}.")
 
     def _require_fit(self, spec: Spec[Any]) -> None:
         """Raise unless the stored sketches can answer the command, at any size that it names."""
@@ -84,13 +94,9 @@ class Stored(Source):
                 )
 
 
-def _read(place: Any, stored: StoredTables, contents: Contents) -> SketchTable:
-    return SketchTable(contents, merge_rows([stored.read(*place)], contents))
-
-
 def _sizes(spec: Spec[Any]) -> dict[str, Any]:
     """The fields of a spec, and of the specs within it."""
-    sizes = {}
+    sizes: dict[str, Any] = {}
     for name, value in vars(spec).items():
         sizes |= _sizes(value) if isinstance(value, Spec) else {name: value}
     return sizes

@@ -83,7 +83,7 @@ def changes(table: Table, n: int) -> pa.Table:
     period = period_for(contents, "which items rose or fell most")
     rows = table.rows()
     runs.require_comparable(rows.kinds)
-    whole = Timeline.of(rows, period)
+    whole = Timeline.of(rows, period, contents.span)
 
     def compare(some: slice) -> tuple[Any, ...]:
         timeline = whole.part(some)

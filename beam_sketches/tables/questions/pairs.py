@@ -85,7 +85,7 @@ def retention(table: Table, first_seen: bool, confidence: float) -> pa.Table:
         )
     rows = table.rows()
     runs.require_comparable(rows.kinds)
-    timeline = Timeline.of(rows, period)
+    timeline = Timeline.of(rows, period, contents.span)
     cohorts = active = view(with_an_empty_row(contents, rows.sketches))
     if first_seen:
         cohorts = KmvColumn.read(windows.first_seen(contents, table.rows)[1].all_rows().sketches)

@@ -7,34 +7,38 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from beam_sketches.cli.cells import values_of
-from beam_sketches.cli.commands import Answer
+from beam_sketches.cli.answer import Answer
 from beam_sketches.core.spans import bounds_of
 from beam_sketches.items import arrow
 from beam_sketches.jit.kernels import Ints
-from beam_sketches.tables.item_column import item_column
-from beam_sketches.tables.keys import order_by, ranks_of
+from beam_sketches.tables import questions
+from beam_sketches.tables.contents import Contents
+from beam_sketches.tables.item_column import item_column, items_of
+from beam_sketches.tables.keys import GroupNumbers, order_by, ranks_of
+from beam_sketches.tables.table import SketchTable
 from beam_sketches.tables.values import common_type, converted
 
 
 def numbers_of(column: Any) -> NDArray[Any]:
     """A column of figures or times, which has no missing value, as a NumPy array."""
     column = arrow.flat(column)
-    if pa.types.is_decimal(column.type):
-        column = column.cast(pa.float64())
     dtype = "i8" if pa.types.is_timestamp(column.type) else arrow.number_dtype(column.type)
     return arrow.fixed_width(column, dtype) if len(column) else np.empty(0, dtype)
 
 
-def largest(rows: pa.Table, n: int, within: Sequence[str]) -> pa.Table:
-    """For each value of the columns `within`, the `n` rows with the largest estimates. Equal ones keep their order."""
-    sizes, groups = numbers_of(rows["estimate"]), ranks_by(rows, within)
-    chosen = np.arange(len(rows))
-    if not within and n < len(rows):  # This spares sorting them all.
-        chosen = np.flatnonzero(sizes >= np.partition(sizes, -n)[-n])
-    chosen = chosen[np.lexsort((-sizes[chosen], groups[chosen]))]
-    places = np.arange(len(chosen)) - groups[chosen].searchsorted(groups[chosen])
-    return _take(rows, chosen[places < n])
+def with_subtotals(contents: Contents, levels: Sequence[Answer]) -> Answer:
+    """One answer from those for no key column, for the first, for the first two, and so on."""
+    return levels[-1]._replace(rows=questions.subtotals(contents, [answer.rows for answer in levels]))
+
+
+def with_keys_of(table: SketchTable, answer: pa.Table) -> SketchTable:
+    """The part of a table whose keys are in an answer."""
+    rows, groups = table.rows(), GroupNumbers(table.key)
+    for numbering, column in zip(groups.columns, rows.keys, strict=True):
+        numbering.expect(column.type)
+    groups.numbers([answer[name] for name in table.key], len(answer))
+    wanted = len(groups)
+    return SketchTable(table.contents, rows[np.flatnonzero(groups.numbers(rows.keys, len(rows)) < wanted)])
 
 
 def heaviest_of_runs(rows: pa.Table, sizes: Sequence[int]) -> pa.Table:
@@ -49,22 +53,14 @@ def heaviest_of_runs(rows: pa.Table, sizes: Sequence[int]) -> pa.Table:
     return _take(rows, chosen.ravel()).set_column(rows.column_names.index("item"), "item", runs)
 
 
-def joined(answers: Sequence[Answer], by: Sequence[str]) -> Answer:
-    """One answer in the order of these columns. Rows that are equal in them are from one answer, in its order."""
+def joined(answers: Sequence[Answer], key: Sequence[str]) -> Answer:
+    """The answers of a table's shards as one, in order of the key. The rows of one key keep their order."""
     tables = [answer.rows for answer in answers if len(answer.rows)] or [answers[0].rows]
-    names = tables[0].column_names
-    rows = pa.Table.from_arrays([_joined([table[name] for table in tables], name, name in by) for name in names], names)
-    return Answer(_take(rows, ranks_by(rows, by).argsort(kind="stable")), max(answer.doubt for answer in answers))
-
-
-def ranks_by(rows: pa.Table, names: Sequence[str]) -> Ints:
-    """For each row, how many distinct rows of these columns come before its own."""
-    if not names or not len(rows):
-        return np.zeros(len(rows), np.int64)
-    columns = [ranks_of(arrow.flat(rows[name])) for name in names]
-    order, ranks = order_by(columns), np.zeros(len(rows), np.int64)
-    ranks[order[1:]] = np.any([np.diff(column[order]) for column in columns], axis=0).cumsum()
-    return ranks
+    rows, names = tables[0], tables[0].column_names
+    if len(tables) > 1:
+        rows = pa.table({name: _joined([table[name] for table in tables], name, name in key) for name in names})
+        rows = _take(rows, order_by([*(ranks_of(arrow.flat(rows[name])) for name in key), np.arange(len(rows))]))
+    return Answer(rows, max(answer.doubt for answer in answers), any(answer.has_data for answer in answers))
 
 
 def _joined(columns: list[Any], name: str, is_key: bool) -> Any:
@@ -73,7 +69,7 @@ def _joined(columns: list[Any], name: str, is_key: bool) -> Any:
         wider = common_type([column.type for column in columns], name)
         columns = [converted(column, wider, name) for column in columns]
     elif len({column.type for column in columns}) > 1:
-        return item_column([value for column in columns for value in values_of(arrow.flat(column))])[0]
+        return item_column([value for column in columns for value in items_of(arrow.flat(column))])[0]
     return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
 
 
