@@ -22,7 +22,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 from apache_beam import typehints
-from apache_beam.transforms.window import GlobalWindows, TimestampCombiner, TimestampedValue
+from apache_beam.transforms.window import GlobalWindows, TimestampCombiner
 from apache_beam.utils.timestamp import MIN_TIMESTAMP
 
 from beam_sketches.core.kind_column import KindColumn
@@ -170,7 +170,7 @@ def cut_up(rows: SketchRows, name: str, layout: Layout) -> Iterator[Any]:
         used = np.diff(bounds).nonzero()[0].tolist()
         pieces = ((shard, rows[order[bounds[shard] : bounds[shard + 1]]]) for shard in used)
     for shard, piece in pieces:
-        yield TimestampedValue((salt * shards + shard, piece), MIN_TIMESTAMP)
+        yield GlobalWindows.windowed_value((salt * shards + shard, piece), MIN_TIMESTAMP)
 
 
 def no_rows(contents: Contents) -> SketchRows:
