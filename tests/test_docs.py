@@ -15,7 +15,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+# The Python on the page of the nightly job needs the commands between, so tests/pipelines/test_nightly.py runs it.
+WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.name != "nightly.md"]
+
+
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)
 def test_the_python_examples_of_a_page(page, tmp_path):
     code = "\n".join(blocks(page, "python"))
     (tmp_path / "example.py").write_text(code)

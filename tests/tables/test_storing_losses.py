@@ -114,6 +114,30 @@ def test_of_two_writes_that_overlap_in_time_one_is_the_table(order, monkeypatch)
     assert (counts(read("t")), len(os.listdir("t"))) == (exact(visits(1, pages="n")), 4)
 
 
+def test_a_rival_that_was_killed_among_its_renames_is_passed_over(monkeypatch):
+    killed, other = (Target.at(*resolved("t", 2)) for _ in range(2))
+    write_to(other, of_rows(visits(1)))
+    with monkeypatch.context() as patch:
+        patch.setattr(Target, "commit", lambda self, written: os.replace(written[0][1], self.final_path(0)))
+        write_to(killed, of_rows(visits(1, pages="z")))
+    assert (counts(read("t")), len(os.listdir("t"))) == (exact(visits(1)), 3)
+
+
+def test_a_write_that_is_overtaken_by_one_of_other_days_says_so(monkeypatch):
+    loser, winner = sorted((Target.at(*resolved("t", 2)) for _ in range(2)), key=lambda target: target.first.rank)
+    replace = storage.replace
+
+    def replace_after_the_other_job(hidden, final):
+        monkeypatch.setattr(storage, "replace", replace)
+        write_to(winner, of_rows(visits(2)))
+        replace(hidden, final)
+
+    monkeypatch.setattr(storage, "replace", replace_after_the_other_job)
+    with pytest.raises(InputError, match="Another job wrote other rows"):
+        write_to(loser, of_rows(visits(1)))
+    assert (counts(read("t")), len(os.listdir("t"))) == (exact(visits(2)), 2)
+
+
 @pytest.mark.parametrize("shards", [1, 2])
 def test_a_day_that_was_stored_during_a_write_is_not_lost(shards, monkeypatch):
     create = storage.create
