@@ -39,7 +39,8 @@ class Cluster:
 
     def __init__(self, beam_arguments: Sequence[str]) -> None:
         # A later --runner wins. Beam's own default would first try to download Prism.
-        self._options = PipelineOptions(["--runner=FnApiRunner", *beam_arguments])
+        self._arguments = ["--runner=FnApiRunner", *beam_arguments]
+        self._options = PipelineOptions(self._arguments)
         # Beam does this only when a pipeline is made. S3 fails without it, and GCS keeps its first credentials.
         FileSystems.set_options(self._options)
 
@@ -51,7 +52,8 @@ class Cluster:
                 self._require_local()
             folder = cloud.temp_location or cleanup.enter_context(tempfile.TemporaryDirectory())
             path = storage.join(folder, f"beam-sketches-{uuid.uuid4().hex}.arrows")
-            pipeline = beam.Pipeline(options=self._options)
+            # Given `options=`, Beam would make a copy that lacks --impersonate_service_account.
+            pipeline = beam.Pipeline(argv=self._arguments)
             shards, times = source.shards(pipeline)
             if request.save is not None:
                 _ = shards | WriteSketches(request.save, shards=request.shards or 1, overwrite=request.overwrite)

@@ -29,7 +29,7 @@ def match_files(
     files of its current version match. A pattern that matches nothing is an error, unless that is because of `skip`,
     which says whether to leave out the folders and files of a partition.
     """
-    listed = [patterns] if isinstance(patterns, str | os.PathLike) else list(patterns)
+    listed = listed_patterns(patterns)
     if not listed:
         raise InputError("No files were given. Give a path, a folder or a glob.")
     files: dict[str, File] = {}
@@ -40,7 +40,7 @@ def match_files(
             skipped.append(partition)
         return result
 
-    for pattern in [os.fspath(pattern) for pattern in listed]:
+    for pattern in listed:
         before = len(skipped)
         try:
             if is_local(pattern):
@@ -61,6 +61,10 @@ def match_files(
     if not files and not skipped:
         raise InputError(f"{pattern!r} has no file that is in the current version of its Delta table. Check the path.")
     return list(files.values())
+
+
+def listed_patterns(patterns: Pattern | Iterable[Pattern]) -> list[str]:
+    return [os.fspath(one) for one in ([patterns] if isinstance(patterns, str | os.PathLike) else patterns)]
 
 
 def existing_files(path: str) -> list[File]:

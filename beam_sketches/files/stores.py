@@ -55,11 +55,8 @@ class Store:
             try:
                 yield
             except Exception as error:
-                status = self._status_of(error)
-                if status == 404:
+                if self._status_of(error) in (404, 412):  # The second says that the wanted version is gone.
                     raise FileNotFoundError(errno.ENOENT, str(error)) from error
-                if status == 412:
-                    raise OSError("it was replaced while it was read") from error
                 if isinstance(error, OSError):
                     raise
                 raise OSError(str(error)) from error
@@ -114,7 +111,8 @@ class _ObjectStore(Store, abc.ABC):
                 return self._read(entry, start, stop)
         except OSError as error:
             # Readers would take an `OSError` that comes through Arrow for damage to the file.
-            raise InputError(f"Cannot read {entry.path!r}: {reason_of(error)}. Run the job again.") from error
+            reason = "it was deleted or replaced while it was read" if error.errno == errno.ENOENT else reason_of(error)
+            raise InputError(f"Cannot read {entry.path!r}: {reason}. Check the file and run again.") from error
 
     @abc.abstractmethod
     def _read(self, entry: Entry, start: int, stop: int) -> bytes: ...
@@ -236,8 +234,8 @@ class _Gcs(_ObjectStore):
         return [Entry(f"gs://{bucket}/{blob.name}", blob.size, _micros(blob.updated.timestamp())) for blob in blobs]
 
     def _read(self, entry: Entry, start: int, stop: int) -> bytes:
-        wanted = {"start": start, "end": stop - 1, "if_generation_match": entry.version}
-        return bytes(self._blob(entry.path).download_as_bytes(**wanted, raw_download=True, checksum=None))
+        blob = self._blob(entry.path, entry.version)
+        return bytes(blob.download_as_bytes(start=start, end=stop - 1, raw_download=True, checksum=None))
 
     def create(self, path: str) -> Any:
         return self._io.open(path, "wb")
@@ -249,9 +247,9 @@ class _Gcs(_ObjectStore):
         for path in paths:
             self._io.delete(path)
 
-    def _blob(self, path: str) -> Any:
+    def _blob(self, path: str, generation: int | None = None) -> Any:
         bucket, key = _bucket_and_key(path)
-        return self._io.client.bucket(bucket).blob(key)
+        return self._io.client.bucket(bucket).blob(key, generation=generation)
 
     @staticmethod
     def _default_client() -> Any:

@@ -10,7 +10,7 @@ from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 
 from beam_sketches.count_min.families import Family
-from beam_sketches.files import Pattern
+from beam_sketches.files import Pattern, is_local, listed_patterns
 from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.selection import Time
@@ -26,7 +26,8 @@ from beam_sketches.transforms.sketch_tables import MergeByShard, premerged
 class ReadSketches(beam.PTransform):
     """Sketch tables -> `(key, sketch)` for each stored row, stamped with its period's start.
 
-    The tables are opened when the transform is made, and `InputError` says if they must not be merged.
+    The tables are opened when the transform is made, and `InputError` says if they must not be merged. Remote
+    tables are opened when it is applied or an attribute is read, since the pipeline's options say how to reach them.
 
     Args:
         patterns: Paths, folders or globs. A table that is matched twice, or with a copy of it, is read once.
@@ -57,8 +58,10 @@ class ReadSketches(beam.PTransform):
         until: Time | None = None,
     ) -> None:
         super().__init__()
-        self._stored = StoredTables(
-            patterns,
+        listed = listed_patterns(patterns)
+        self._open = functools.partial(
+            StoredTables,
+            listed,
             key=key,
             family=family,
             path_column=path_column,
@@ -69,10 +72,27 @@ class ReadSketches(beam.PTransform):
             until=until,
             **self._roll_up,
         )
-        self.contents = self._stored.contents
-        coders.register_for(self.contents.spec)
-        self.key_types = self._stored.key_types
-        self._is_plain = isinstance(key, str) or (key is None and len(self.contents.key) == 1)
+        self._key = key
+        if all(map(is_local, listed)):
+            _ = self._stored
+
+    @functools.cached_property
+    def _stored(self) -> StoredTables:
+        stored = self._open()
+        coders.register_for(stored.contents.spec)
+        return stored
+
+    @property
+    def contents(self) -> Contents:
+        return self._stored.contents
+
+    @property
+    def key_types(self) -> Any:
+        return self._stored.key_types
+
+    @property
+    def _is_plain(self) -> bool:
+        return isinstance(self._key, str) or (self._key is None and len(self.contents.key) == 1)
 
     def expand(self, begin: beam.pvalue.PBegin) -> Any:
         pairs = beam.FlatMap(_stamped_pairs, self.contents.without_origin(), self._is_plain)

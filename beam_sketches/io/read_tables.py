@@ -16,7 +16,7 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from beam_sketches.errors import InputError
-from beam_sketches.files import File, Pattern, is_local
+from beam_sketches.files import File, Pattern, is_local, listed_patterns
 from beam_sketches.io import table_coder
 from beam_sketches.readers.options import ReadOptions
 from beam_sketches.readers.parts import Part
@@ -72,8 +72,7 @@ class ReadTables(beam.PTransform):
         if part_bytes < 1:
             raise ValueError(f"part_bytes must be 1 or more, not {part_bytes}.")
         self.options = ReadOptions(columns, **options)
-        listed = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
-        self._patterns = [os.fspath(pattern) for pattern in listed]
+        self._patterns = listed_patterns(patterns)
         self.bytes_done = 0
         self._part_bytes = part_bytes
         self._token = uuid.uuid4().hex

@@ -55,7 +55,7 @@ def shuffles(job, transform):
 
 def results(job):
     (path,) = job.temp.glob("results-*.jsonl")
-    return [json.loads(line) for line in path.read_text().splitlines()]
+    return [json.loads(line) for line in path.read_text().splitlines()[1:]]
 
 
 def test_flights_job_gives_the_exact_answers_within_its_intervals(container, tmp_path):
