@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import columns, files, groups, in_beam, lakes, operations, peers, questions, report, tables, variety
+from benchmarks import columns, files, groups, in_beam, lakes, operations, peers, questions, report, sums, tables, variety
 
 PARTS = {
     "groups": groups.large,
@@ -14,6 +14,7 @@ PARTS = {
     "files": files.rows,
     "lakes": lakes.rows,
     "questions": questions.rows,
+    "sums": sums.rows,
     "operations": operations.rows,
     "variety": variety.rows,
     "shapes": in_beam.shapes,

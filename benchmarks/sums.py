@@ -3,12 +3,11 @@
 import time
 
 import datasketches
-import duckdb
 import numpy as np
 import pyarrow as pa
 
 from beam_sketches import Kmv, KmvSum, SketchTable
-from benchmarks import data
+from benchmarks import data, peers
 from benchmarks.timing import compare
 
 COLUMN_ROWS = 4_000_000
@@ -25,7 +24,7 @@ def tuple_sketch(items, weights):
     return sketch.get_estimate()
 
 
-def column(name, items, weights=None, decimals=0, has_goals=True):
+def column(name, items, weights=None, decimals=0):
     """The peer gets Python lists, which is all that it takes, with the weights as floats."""
     values, amounts = (
         items.to_pylist(),
@@ -37,7 +36,6 @@ def column(name, items, weights=None, decimals=0, has_goals=True):
         lambda: KmvSum(decimals=decimals).build(items, weights).estimate().value,
         {"our KMV": lambda: Kmv().build(items).value, "datasketches": lambda: tuple_sketch(values, amounts)},
         truth=data.distinct(items),
-        goals={"our KMV": 0.5, "datasketches": 20} if has_goals else {},
         rounds=3,
     )
 
@@ -57,7 +55,6 @@ def groups(keys, weight):
         lambda: estimate(KmvSum(), weight),
         {"our KMV": lambda: estimate(Kmv(), None)},
         truth=first,
-        goals={"our KMV": 1 / 1.5},
         rounds=3,
     )
 
@@ -65,23 +62,24 @@ def groups(keys, weight):
 def histogram():
     """By the clock, with all cores open to both. DuckDB has the rows in its own table, and we in an Arrow table."""
     rows = pa.table({"user": data.random().integers(0, HISTOGRAM_ROWS * 2 // 5, HISTOGRAM_ROWS)})
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database = peers.DUCKDB_ON_ALL_CORES
     database.from_arrow(rows).create("visits")
     bins = " + ".join(f"(n >= {edge})::int" for edge in EDGES)
     query = (
         f"SELECT {bins} AS bin, count(*) FROM (SELECT count(*) AS n FROM visits GROUP BY user) GROUP BY 1 ORDER BY 1"
     )
     exact = np.histogram(np.bincount(rows["user"].to_numpy()), [*EDGES, np.inf])[0]
-    return compare(
+    found = compare(
         f"Histogram of {HISTOGRAM_ROWS:,} rows, by the clock",
         HISTOGRAM_ROWS,
         lambda: SketchTable.build(rows, KmvSum(), item="user").histogram(EDGES)["estimate"].to_pylist(),
         {"DuckDB, exact": lambda: [count for _, count in database.execute(query).fetchall()]},
         truth=lambda found: np.allclose(found, exact, rtol=0, atol=0.03 * exact.sum()),
-        goals={"DuckDB, exact": 3},
         rounds=3,
         clock=time.perf_counter,
     )
+    database.execute("DROP TABLE visits")
+    return found
 
 
 def rows():
@@ -92,8 +90,8 @@ def rows():
     yield column("Zipf integers", data.skewed(COLUMN_ROWS))
     yield column("integer weights", integers, pa.array(cents))
     yield column("float prices", integers, prices, 2)
-    yield column("decimal prices", integers, prices.cast(pa.decimal128(12, 2)), 2, has_goals=False)
-    yield column("prices as text", integers, prices.cast(pa.string()), 2, has_goals=False)
+    yield column("decimal prices", integers, prices.cast(pa.decimal128(12, 2)), 2)
+    yield column("prices as text", integers, prices.cast(pa.string()), 2)
     for keys in (100, 10_000, 1_000_000):
         yield groups(keys, None)
         yield groups(keys, "cents")

@@ -83,7 +83,7 @@ class Weighing:
                     f"a weight must be a whole number, not the {type(value).__name__} {shown(value)}. "
                     "For fractions, such as prices, say with decimals= how many places to keep"
                 )
-            units = (int(2 * self.scale * abs(as_written(number) if self.decimals else int(number))) + 1) // 2
+            units = (int(2 * self.scale * abs(as_written(number))) + 1) // 2 if self.decimals else abs(int(number))
             if units <= MAX_TOTAL:
                 return -units if number < 0 else units
         highest = _spelled(MAX_TOTAL, self.decimals) if self.decimals else "2**63 - 1"

@@ -31,6 +31,9 @@ class Selection:
         found = self.kept.followed_by(rows).smallest(self._k + 1, thetas - 1, self._with_sums)
         is_full = found.sizes > self._k
         thetas[is_full] = found.hashes[found.bounds[1:][is_full] - 1]
+        if not is_full.any() and 8 * len(found.hashes) >= 7 * (len(self.kept.hashes) + len(rows.hashes)):
+            self.kept, self.thetas = found, thetas  # A copy would free little of the arrays that these are views of.
+            return
         hashes, bounds = found.hash_spans().part(0, 8 * self._k).packed(np.uint64)
         self.kept, self.thetas = Lists(bounds, hashes), thetas
         if self._with_sums:

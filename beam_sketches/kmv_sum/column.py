@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beam_sketches.core.counters import Counters
-from beam_sketches.jit.kernels import Floats, Ints, OutInts, Words, kernel, u64
+from beam_sketches.jit.kernels import Floats, Ints, OutInts, Word, Words, kernel, u64
 from beam_sketches.kmv import bounds as kmv_bounds
 from beam_sketches.kmv.column import KmvColumn
 from beam_sketches.kmv_sum.totals import TotalsColumn
@@ -42,7 +42,8 @@ def _count(sums: Ints, bounds: Ints, limits: Ints, counts: OutInts) -> None:
     """A sum's bin is the number of limits below it. The binary search has no branch to mispredict."""
     for row in range(len(bounds) - 1):
         for i in range(bounds[row], bounds[row + 1]):
-            value, place, size = sums[u64(i)], 0, len(limits)
+            value, size = sums[u64(i)], len(limits)
+            place: Word = 0
             while size > 1:
                 half = size >> 1
                 place += half * (limits[u64(place + half)] < value)

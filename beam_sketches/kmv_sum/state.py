@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from beam_sketches.core.lists import Lists
+from beam_sketches.core.lists import NO_HASHES, Lists
 from beam_sketches.core.state import State
 from beam_sketches.core.tally import Tally
-from beam_sketches.items.batches import Batch
+from beam_sketches.items.batches import UNWEIGHTED, Batch
 from beam_sketches.items.kinds import Kinds
 from beam_sketches.jit.intrinsics import trailing_zeros, which_below
 from beam_sketches.jit.kernels import Ints, OutInts, OutWords, Word, Words, kernel, u64
-from beam_sketches.kmv.hashing import MAX_THETA, seed_hash, to_value
+from beam_sketches.kmv.hashing import MAX_THETA, seed_hash, to_value, to_values
 from beam_sketches.kmv.selection import Selection
 from beam_sketches.kmv.sketch import KmvSketch
 from beam_sketches.kmv_sum.parts import Parts
@@ -29,7 +29,7 @@ _FOUND_AT_A_TIME = 4096
 
 
 class KmvSumState(State[KmvSumSketch]):
-    """Rows below theta are added up in a hash table, whose entries are sorted in once they outnumber k.
+    """Rows below theta are added up in a hash table, whose entries are sorted in once they are twice k.
 
     Unlike KMV, it cannot drop a repeat of a kept item, and in a hash table a repeat costs far less than in a sort.
     """
@@ -38,13 +38,16 @@ class KmvSumState(State[KmvSumSketch]):
         self._spec = spec
         self._selection = Selection(spec.k, with_sums=True)
         self._theta = MAX_THETA
-        self._waiting = Tally(max(spec.k, _MIN_WAITING))
+        self._waiting = Tally(max(2 * spec.k, _MIN_WAITING))
         self._totals = Totals()
 
     def add(self, batches: Iterable[Batch]) -> None:
         for hashes, weights, total, *_ in batches:
             losses = (total - int(weights.sum())) // 2 if len(weights) else 0
             self._totals = self._totals.plus(Totals(total - losses, losses))
+            if self._theta == MAX_THETA and not self._selection.kept.groups and len(hashes) > 4 * self._spec.k:
+                self._select(to_values(hashes), weights)  # Left to fall from the top, theta would take several sorts.
+                continue
             room = min(len(hashes), _FOUND_AT_A_TIME) + _BLOCK
             values, amounts = np.empty(room, np.uint64), np.empty(room if len(weights) else 0, np.int64)
             while len(hashes):
@@ -83,11 +86,12 @@ class KmvSumState(State[KmvSumSketch]):
                 self._sort_in()
 
     def _sort_in(self) -> None:
-        waiting, self._waiting = self._waiting, Tally(self._waiting.limit)
+        self._select(self._waiting.keys[: self._waiting.used], self._waiting.sums[: self._waiting.used])
+        self._waiting.refill(NO_HASHES, UNWEIGHTED, UNWEIGHTED)
+
+    def _select(self, hashes: Words, weights: Ints) -> None:
         self._selection.thetas = np.array([self._theta], np.uint64)
-        self._selection.add(
-            Lists(np.array([0, waiting.used]), waiting.keys[: waiting.used], waiting.sums[: waiting.used])
-        )
+        self._selection.add(Lists(np.array([0, len(hashes)]), hashes, weights))
         self._theta = self._selection.thetas.item()
 
 
