@@ -6,8 +6,11 @@ same from operations on whole columns. Only the other cells go through Python, o
 
 from __future__ import annotations
 
+import binascii
+import contextlib
 import dataclasses
 import datetime
+import itertools
 import json
 import math
 import re
@@ -21,7 +24,7 @@ from numpy.typing import NDArray
 
 from beam_sketches.cli.text import inert, label, spelled
 from beam_sketches.core.spans import Spans
-from beam_sketches.items import arrow
+from beam_sketches.items import arrow, kinds
 from beam_sketches.jit.kernels import Ints, Mask, OutBytes, OutInts, kernel, u64
 from beam_sketches.jit.memory import address_of, empty
 from beam_sketches.tables.item_column import items_of
@@ -144,7 +147,15 @@ def _plain_cells(column: Any, style: Style) -> tuple[Spans, Mask] | None:
         ending = Spans.repeated(b".0", len(column)).part(0, 2 * (sizes == np.floor(sizes)))
         is_usual = ((sizes >= 1e-4) & (sizes < 1e9)) | (sizes == 0)
         return Spans.join([Spans.of_arrow(column.cast(pa.string())), ending]), ~is_usual
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    if column.type == pa.uuid():
+        digits = Spans.of(np.frombuffer(binascii.hexlify(arrow.fixed_width(column, np.uint8, 16).data), "V32"))
+        dash, quote = Spans.repeated(b"-", len(column)), Spans.repeated(style.quote, len(column))
+        parts = [part for a, b in itertools.pairwise((0, 8, 12, 16, 20, 32)) for part in (dash, digits.part(a, b - a))]
+        return Spans.join([quote, *parts[1:], quote]), np.zeros(len(column), np.bool_)
+    if arrow.kind_of(column.type) == kinds.TEXT:
+        with contextlib.suppress(pa.ArrowInvalid):  # Bytes that are UTF-8 are written as their text.
+            column = column.cast(pa.large_string())
+    if pa.types.is_large_string(column.type):
         found = pc.match_substring_regex(column, style.special).cast(pa.uint8())
         cells, quote = Spans.of_arrow(column), Spans.repeated(style.quote, len(column))
         return Spans.join([quote, cells, quote]) if style.quote else cells, arrow.fixed_width(found, np.uint8) != 0

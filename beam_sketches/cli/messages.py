@@ -27,6 +27,7 @@ _TOKEN = re.compile(
     rf"(?<!\w)b?(?:{_QUOTED})|\b[A-Z]\w*\((?:[^()]|\([^()]*\))*\)"
     rf"|(?<![\w/-])(?P<name>[a-z_]+)=(?P<value>None|True|'\\'|{_QUOTED}|(?![^ .,:;]))"
 )
+_ACCURACY = re.compile(r"^epsilon=(\S+)(?: with delta=\S+)?")
 
 
 def with_flags(message: str) -> str:
@@ -43,7 +44,7 @@ def with_flags(message: str) -> str:
         value = {"None": "none", "True": ""}.get(token["value"], token["value"])
         return f"{flag(field)} {value}".rstrip()
 
-    return _TOKEN.sub(translated, message)
+    return _TOKEN.sub(translated, _ACCURACY.sub(r"--error \1", message))
 
 
 def say(message: str) -> None:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import uuid
 
 import pyarrow as pa
 import pytest
@@ -56,6 +57,14 @@ def test_a_table_is_aligned_as_a_terminal_shows_it(rows):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False).filter(bool) | st.floats(0, 1), max_size=30))
 def test_floats_have_the_digits_that_python_gives(numbers):
     assert list(cells.cells_of(pa.array(numbers, pa.float64()), cells.JSON)) == [repr(x).encode() for x in numbers]
+
+
+def test_uuids_and_bytes_are_text():
+    ids = [uuid.UUID(int=3**n) for n in (1, 70, 80)]
+    column = pa.array([*(each.bytes for each in ids), None], pa.uuid())[1:]
+    assert list(cells.cells_of(column, cells.JSON)) == [*(f'"{each}"'.encode() for each in ids[1:]), b"null"]
+    assert list(cells.cells_of(pa.array([b"=a", b"b"]), cells.CSV)) == [b"'=a", b"b"]
+    assert list(cells.cells_of(pa.array([b"\xff", b"b"]), cells.CSV)) == [rb"\xff", b"b"]
 
 
 @pytest.mark.parametrize("style", [cells.CSV, cells.TABLE])

@@ -103,6 +103,15 @@ def test_a_portable_runners_failure_is_one_plain_line_too(command, write, monkey
     assert command("distinct", write("a.txt", "a\n"), *ON_BEAM) == (1, "", "Error: why\n")
 
 
+def test_the_file_systems_have_beams_options_before_the_first_listing(command, monkeypatch):
+    from apache_beam.io.filesystems import FileSystems
+
+    seen = []
+    monkeypatch.setattr(FileSystems, "set_options", lambda options: seen.append(options.get_all_options()))
+    assert "No file matches" in command("distinct none.csv --item id -- --s3_region_name=north").err
+    assert [options["s3_region_name"] for options in seen] == ["north"]
+
+
 def test_results_come_back_through_the_temp_location_which_is_left_clean(command, write):
     write("a.txt", "a\nb\n")
     assert command("distinct a.txt --format csv -- --temp_location=shared").out.endswith("\n2,2,2\n")

@@ -57,6 +57,11 @@ def test_windows_follow_the_calendar_of_the_whole_table(results, options, counte
     assert results(f"distinct t.parquet --by site --every day {options}", also_on_beam=False) == expected
 
 
+def test_a_window_that_is_longer_than_the_data_gives_a_note(both_ways):
+    ended = both_ways(f"distinct v.csv --item user --by site {DAILY} --rolling 16 -n 1 --format json")
+    assert ended == (0, "", "The data spans fewer than 16 days, so no window is whole.\n")
+
+
 def test_n_gives_the_largest_groups_first_with_all_their_periods(results):
     sites = sorted(LIVES, key=lambda site: -len(users(site)))[:2]
     assert results("distinct v.csv --item user --by site -n 2") == [(s, *exact(len(users(s)))) for s in sites]

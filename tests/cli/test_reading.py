@@ -90,6 +90,7 @@ def test_only_empty_files_give_zero_and_a_note(both_ways, write):
         ("Use explode='where= ' or quote='\"'.", "Use --explode 'where= ' or --quote '\"'."),
         ("""'a\\' time= ' and "it's seed=" and b'item=' stay.""", None),
         ("TopItems(capacity=8, counts=CountMin(seed=None)) lacks family=.", None),
+        ("epsilon=1e-06 with delta=0.05 needs a larger k", "--error 1e-06 needs a larger k"),
         ("The folder time=1/seed= stays.", None),
     ],
 )

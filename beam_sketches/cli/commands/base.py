@@ -46,9 +46,9 @@ class Command(abc.ABC):
         """Raises `SketchError` if the arguments do not make a question."""
         self.request = request
         for name in request.by or []:
-            if name in ("period", "estimate", "lower", "upper", *self.own_columns):
+            if name in ("period", "sketch", "estimate", "lower", "upper", *self.own_columns):
                 remedy = "For periods, use --every." if name == "period" else "Give it another name with --rename."
-                raise SketchError(f"--by {name} clashes with a column of the results. {remedy}")
+                raise SketchError(f"--by {name} clashes with a column of the results or of a sketch table. {remedy}")
 
     @abc.abstractmethod
     def spec(self) -> Spec[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import beam_sketches
 from beam_sketches.cli.answer import Answer
 from beam_sketches.cli.commands.base import items_of
 from beam_sketches.cli.commands.sets import OnSets
@@ -36,7 +37,9 @@ class Distinct(OnSets):
         """The largest of all the keys are among the largest of their own shards."""
         from beam_sketches.cli.arranging import with_keys_of
 
-        return with_keys_of(shard, self.ask(shard).rows)
+        if len(largest := self.ask(shard).rows):
+            return with_keys_of(shard, largest)
+        return beam_sketches.SketchTable(shard.contents, shard.rows()[:1])  # One row tells that there was data.
 
     def ask(self, table: SketchTable) -> Answer:
         request = self.request
@@ -55,4 +58,7 @@ class Distinct(OnSets):
         measure = f"{'new' if request.first_seen else 'distinct'} {items_of(contents)}" + " so far" * request.cumulative
         if request.rolling:
             measure += f" in {request.rolling} {request.every}{'s' * (request.rolling > 1)}"
-        return Report.of(contents, answer.rows, measure, self.interval)
+        report = Report.of(contents, answer.rows, measure, self.interval)
+        if request.rolling and answer.has_data and not len(report):
+            report.notes.append(f"The data spans fewer than {request.rolling} {request.every}s, so no window is whole.")
+        return report
