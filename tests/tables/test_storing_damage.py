@@ -1,8 +1,8 @@
 """The readers of whole columns refuse exactly the bytes that the reader of one sketch refuses.
 
-Numba checks no bounds, so after a change to one of them run this once with the checks on:
+Their kernels read raw memory, so after a change to one of them run this once with many more examples:
 
-    NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) FUZZ_EXAMPLES=20000 pytest tests/tables/test_storing_damage.py
+    FUZZ_EXAMPLES=20000 pytest tests/tables/test_storing_damage.py
 """
 
 import os
