@@ -2,7 +2,20 @@
 
 import argparse
 
-from benchmarks import columns, files, groups, in_beam, lakes, operations, peers, questions, report, sums, tables, variety
+from benchmarks import (
+    columns,
+    files,
+    groups,
+    in_beam,
+    lakes,
+    operations,
+    peers,
+    questions,
+    report,
+    sums,
+    tables,
+    variety,
+)
 
 PARTS = {
     "groups": groups.large,

@@ -149,6 +149,6 @@ class Algorithm(abc.ABC, Generic[S]):
         if wanted not in self.views():
             raise SketchError(
                 f"A table of {type(self.spec).__name__} sketches cannot answer {question}. "
-                f"Save a table of {wanted.answered_by} sketches in its place."
+                f"Save a table of {wanted.answered_by()} sketches in its place."
             )
         return self.views()[wanted]

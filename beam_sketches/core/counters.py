@@ -56,12 +56,12 @@ class Counters(NamedTuple):
 @inline
 def counter_at(address: Word, cell_size: Word, place: Word) -> int:
     if cell_size == 1:
-        return np.int64(array_at(address, 0, np.uint8)[u64(place)])  # type: ignore[return-value]
+        return np.int64(array_at(address, np.int64(place) + 1, np.uint8)[u64(place)])  # type: ignore[return-value]
     if cell_size == 2:
-        return np.int64(array_at(address, 0, np.uint16)[u64(place)])  # type: ignore[return-value]
+        return np.int64(array_at(address, np.int64(place) + 1, np.uint16)[u64(place)])  # type: ignore[return-value]
     if cell_size == 4:
-        return np.int64(array_at(address, 0, np.uint32)[u64(place)])  # type: ignore[return-value]
-    return array_at(address, 0, np.int64)[u64(place)]  # type: ignore[no-any-return]
+        return np.int64(array_at(address, np.int64(place) + 1, np.uint32)[u64(place)])  # type: ignore[return-value]
+    return array_at(address, np.int64(place) + 1, np.int64)[u64(place)]  # type: ignore[no-any-return]
 
 
 @inline
@@ -96,19 +96,19 @@ def _narrow(counts: Ints, bounds: Ints, cell_sizes: Ints, addresses: Ints) -> No
     for row in range(len(cell_sizes)):
         source = array_at(np.int64(counts.ctypes.data) + 8 * bounds[row], bounds[row + 1] - bounds[row], np.int64)
         if cell_sizes[row] == 1:
-            _store(source, array_at(addresses[row], 0, np.uint8))
+            _store(source, array_at(addresses[row], len(source), np.uint8))
         elif cell_sizes[row] == 2:
-            _store(source, array_at(addresses[row], 0, np.uint16))
+            _store(source, array_at(addresses[row], len(source), np.uint16))
         elif cell_sizes[row] == 4:
-            _store(source, array_at(addresses[row], 0, np.uint32))
+            _store(source, array_at(addresses[row], len(source), np.uint32))
         else:
-            _store(source, array_at(addresses[row], 0, np.int64))
+            _store(source, array_at(addresses[row], len(source), np.int64))
 
 
 @kernel
 def _add(addresses: Ints, sizes: Ints, cell_sizes: Ints, starts: Ints, sums: OutInts) -> None:
     for row in range(len(sizes)):
-        target = array_at(np.int64(sums.ctypes.data) + 8 * starts[row], 0, np.int64)
+        target = array_at(np.int64(sums.ctypes.data) + 8 * starts[row], len(sums) - starts[row], np.int64)
         if cell_sizes[row] == 1:
             _add_cells(array_at(addresses[row], sizes[row], np.uint8), target)
         elif cell_sizes[row] == 2:

@@ -63,7 +63,7 @@ def to_arrays(texts: Spans, bounds: Ints) -> Spans:
     sizes = totals_of(texts.sizes, bounds) + np.maximum(counts, 1) + 1
     arrays = Spans.of(empty(int(sizes.sum()), np.uint8), bounds_of(sizes))
     targets = empty(len(texts), np.int64)
-    _punctuate(texts.sizes, bounds, arrays.addresses, targets)
+    _punctuate(texts.sizes, bounds, arrays.addresses, arrays.sizes, targets)
     Spans(targets, texts.sizes, ()).fill(texts)
     return arrays
 
@@ -91,10 +91,10 @@ def _find_escapes(addresses: Ints, sizes: Ints, out: OutMask) -> None:
 
 
 @kernel
-def _punctuate(sizes: Ints, bounds: Ints, addresses: Ints, targets: OutInts) -> None:
+def _punctuate(sizes: Ints, bounds: Ints, addresses: Ints, lengths: Ints, targets: OutInts) -> None:
     """Write the brackets and commas of the arrays at `addresses`, and note where each element goes."""
     for group in range(len(addresses)):
-        out, at = array_at(addresses[group], 0, np.uint8), 1
+        out, at = array_at(addresses[group], lengths[group], np.uint8), 1
         out[0] = _OPEN_LIST
         for row in range(bounds[group], bounds[group + 1]):
             targets[u64(row)] = addresses[group] + at

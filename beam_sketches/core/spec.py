@@ -77,7 +77,7 @@ class Spec(Generic[S]):
             return 1
         if weights is not None and not (is_array(type(weights)) and len(weights) == len(items)):
             return 1
-        return min(pa.cpu_count(), len(items) // max(ROWS_FOR_A_THREAD, 32 * algorithm.exact_limit))  # type: ignore[no-any-return]
+        return min(pa.cpu_count(), len(items) // max(ROWS_FOR_A_THREAD, 32 * algorithm.exact_limit))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "algorithm"}

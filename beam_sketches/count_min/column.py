@@ -32,7 +32,9 @@ class CountMinColumn(NamedTuple):
     is_table: Mask
     totals: Ints
 
-    answered_by = "CountMin or TopItems"  # type: ignore[misc]
+    @staticmethod
+    def answered_by() -> str:
+        return "CountMin or TopItems"
 
     def pick(self, rows: NDArray[Any] | slice) -> CountMinColumn:
         parts = self.hashes[rows], self.counters.pick(rows), self.is_table[rows], self.totals[rows]

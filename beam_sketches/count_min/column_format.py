@@ -78,6 +78,6 @@ def _counters_add_up(column: CountMinColumn, is_table: bool) -> Mask:
     (counts, bounds), spec = column.counters.widened(), column.spec
     if is_table:
         rows_add_up = sums_of(counts, np.arange(0, len(counts) + 1, spec.width)) == column.totals.repeat(spec.depth)
-        return rows_add_up.reshape(-1, spec.depth).all(axis=1)  # type: ignore[return-value]
+        return rows_add_up.reshape(-1, spec.depth).all(axis=1)  # type: ignore[no-any-return]
     has_no_zero = np.diff(np.flatnonzero(counts == 0).searchsorted(bounds)) == 0
     return has_no_zero & (sums_of(counts, bounds) == column.totals)  # type: ignore[no-any-return]

@@ -39,6 +39,6 @@ def _pointer(_: Any, address: Any) -> Any:
 
 
 @inline
-def array_at(address: int, size: int, dtype: Any) -> Any:
+def array_at(address: Any, size: Any, dtype: Any) -> Any:
     """In a kernel, the array of `size` elements at an address that is aligned for them."""
     return numba.carray(_pointer(address), size, dtype)

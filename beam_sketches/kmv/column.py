@@ -21,6 +21,10 @@ class KmvColumn(NamedTuple):
     hashes: Spans
     thetas: Words
 
+    @staticmethod
+    def answered_by() -> str:
+        return "Kmv or KmvSum"
+
     @classmethod
     def read(cls, sketches: Spans) -> KmvColumn:
         """The sketches in accepted bytes. Their hashes stay where they are."""
@@ -62,10 +66,6 @@ class KmvColumn(NamedTuple):
         ours, theirs = self.below(thetas), other.below(thetas)
         shared = sets.count_shared(ours.hashes, theirs.hashes)
         return Pairs(self.counts, self.thetas, other.counts, other.thetas, ours.counts, theirs.counts, shared)
-
-
-# In the class's body, mypy would take this for a third field.
-KmvColumn.answered_by = "Kmv or KmvSum"  # type: ignore[attr-defined]
 
 
 @kernel

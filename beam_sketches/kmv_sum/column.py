@@ -20,12 +20,12 @@ class KmvSumColumn(NamedTuple):
     sums: Counters
     totals: TotalsColumn
 
+    @staticmethod
+    def answered_by() -> str:
+        return "KmvSum"
+
     def histograms(self, limits: Ints, confidence: float) -> tuple[Floats, Floats, Floats]:
         return histograms(*self.sums.widened(), self.distinct.thetas, limits, confidence)
-
-
-# In the class's body, mypy would take this for a field.
-KmvSumColumn.answered_by = "KmvSum"  # type: ignore[attr-defined]
 
 
 def histograms(

@@ -124,9 +124,9 @@ def _collect(
     _sizes_to_starts(cursors)
     for run in range(len(starts)):
         groups = array_at(group_addresses[run] + 4 * starts[run], ends[run] - starts[run], np.uint32)
-        hashes = array_at(hash_addresses[run] + 8 * starts[run], 0, np.uint64)
+        hashes = array_at(hash_addresses[run] + 8 * starts[run], len(groups), np.uint64)
         weights, has_weights = (
-            array_at(weight_addresses[run] + 8 * starts[run], 0, np.int64),
+            array_at(weight_addresses[run] + 8 * starts[run], len(groups), np.int64),
             weight_addresses[run] != 0,
         )
         for i in range(len(groups)):

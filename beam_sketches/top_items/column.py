@@ -43,7 +43,9 @@ class TopItemsColumn(NamedTuple):
     thresholds: Ints
     counts: CountMinColumn
 
-    answered_by = "TopItems"  # type: ignore[misc]
+    @staticmethod
+    def answered_by() -> str:
+        return "TopItems"
 
     def sketches(self, kinds: Iterable[Kinds]) -> Iterator[TopItemsSketch]:
         numbers, distinct, hashes = self.checked_items()
