@@ -25,7 +25,7 @@ def tuple_sketch(items, weights):
 
 
 def column(name, items, weights=None, decimals=0):
-    """The peer gets Python lists, which is all that it takes, with the weights as floats."""
+    """By the clock, with all cores open. The peer gets Python lists, which is all that it takes."""
     values, amounts = (
         items.to_pylist(),
         [1.0] * len(items) if weights is None else weights.cast(pa.float64()).to_pylist(),
@@ -36,6 +36,7 @@ def column(name, items, weights=None, decimals=0):
         lambda: KmvSum(decimals=decimals).build(items, weights).estimate().value,
         {"our KMV": lambda: Kmv().build(items).value, "datasketches": lambda: tuple_sketch(values, amounts)},
         truth=data.distinct(items),
+        clock=time.perf_counter,
         rounds=3,
     )
 
@@ -70,7 +71,7 @@ def histogram():
     )
     exact = np.histogram(np.bincount(rows["user"].to_numpy()), [*EDGES, np.inf])[0]
     found = compare(
-        f"Histogram of {HISTOGRAM_ROWS:,} rows, by the clock",
+        f"Histogram of {HISTOGRAM_ROWS:,} rows",
         HISTOGRAM_ROWS,
         lambda: SketchTable.build(rows, KmvSum(), item="user").histogram(EDGES)["estimate"].to_pylist(),
         {"DuckDB, exact": lambda: [count for _, count in database.execute(query).fetchall()]},

@@ -114,6 +114,7 @@ def _compress(values: Words, kept: Mask, out: OutWords) -> int:
 
 
 def _slices(source: Any, size: int | None = None) -> Iterator[Column]:
+    """With `size`, each but the last has just so many rows, so that items and their weights stay in step."""
     if isinstance(source, list) or is_array(type(source)):
         column = as_column(source)
         size = size or (LIST_ROWS if isinstance(column, list) else ARRAY_ROWS)
@@ -122,8 +123,9 @@ def _slices(source: Any, size: int | None = None) -> Iterator[Column]:
         return (column[start : start + size] for start in range(0, len(column), size))
     if not isinstance(source, Iterable):
         raise TypeError(f"expected an iterable or an array, not the {type(source).__name__} {shown(source)}")
-    iterator, size = iter(source), size or LIST_ROWS
-    return _lists(iterator, size) if type(source) in _AT_REST else _up_to_each_array(iterator, size)
+    if size or type(source) in _AT_REST:
+        return _lists(iter(source), size or LIST_ROWS)
+    return _up_to_each_array(iter(source), LIST_ROWS)
 
 
 def _lists(iterator: Iterator[Any], size: int) -> Iterator[list[Any]]:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.cli.conftest import command, in_empty_folder, results  # noqa: F401 (fixtures)
+from tests.cli.conftest import both_ways, command, in_empty_folder, results  # noqa: F401 (fixtures)
 
 pytestmark = pytest.mark.systems
 
@@ -43,3 +43,22 @@ def test_the_command_merges_sparks_theta_column_as_if_it_had_read_the_data(spark
         theirs = results(f"{question} theirs --sketches users {grouping}")
         assert theirs == results(f"{question} visits.parquet --item user {grouping}")
     assert results("distinct theirs --sketches users --by site")[1] == ("small", 500, 500, 500)
+
+
+@pytest.mark.parametrize(
+    ("summary", "options"),
+    [
+        ("double(user, user % 8 / 4)", "--decimals 2 --bins 0,0.5,1.25"),
+        ("integer(user, int(user % 8))", "--bins 0,2,5"),
+    ],
+)
+def test_the_command_takes_sparks_tuple_column(spark, results, tmp_path, summary, options):  # noqa: F811
+    spark.read.parquet(str(tmp_path / "visits.parquet")).createOrReplaceTempView("visits")
+    days = spark.sql(f"SELECT site, at, tuple_sketch_agg_{summary} AS sums FROM visits GROUP BY site, at")
+    days.write.parquet(str(tmp_path / "theirs"))
+    found = [row[-3:] for row in results(f"histogram theirs --sketches sums --by site {options}")]
+    assert found[3:] == [(126, 126, 126), (188, 188, 188), (186, 186, 186)]
+    assert [row[0] for row in found[:3]] == pytest.approx([12_500, 18_750, 18_750], rel=0.1)
+    assert results("distinct theirs --sketches sums --by site") == results(
+        "distinct visits.parquet --item user --by site"
+    )

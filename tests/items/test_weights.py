@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_sketches import SketchError
+from beam_sketches import CountMin, SketchError
 from beam_sketches.items.weights import Weighing
 
 EXACT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
@@ -91,3 +91,9 @@ def test_what_is_no_number_or_out_of_range_is_refused_by_name(value):
 def test_without_decimals_the_error_for_a_fraction_names_them(column):
     with pytest.raises(SketchError, match=r"22\.96.*decimals="):
         Weighing().read(column)
+
+
+def test_generators_of_mixed_types_stay_in_step_with_their_weights():
+    items, weights = [1, "a", None, 2] * 3000, [1.0, None, 2, 3] * 3000
+    expected = CountMin().build(items, weights)
+    assert CountMin().build(iter(items), weights) == CountMin().build(items, iter(weights)) == expected
