@@ -9,7 +9,7 @@ import pyarrow as pa
 from beam_sketches.errors import SketchError, shown
 from beam_sketches.items import arrow
 from beam_sketches.items.columns import Column, Columns, as_column
-from beam_sketches.items.values import is_named
+from beam_sketches.items.values import cached_by_type, is_named
 from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.grouping import Grouping
 from beam_sketches.tables.values import column_of
@@ -19,8 +19,13 @@ _FEW_ROWS = 1 << 15  # Smaller Arrow tables are copied together, since each cost
 
 def is_frame(data: Any) -> bool:
     """Whether this is one table in memory: Arrow's, or a pandas or Polars data frame."""
+    return is_frame_type(type(data))
+
+
+@cached_by_type
+def is_frame_type(cls: type) -> bool:
     libraries = ("pandas", "polars")
-    return isinstance(data, pa.Table | pa.RecordBatch) or any(is_named(type(data), n, "DataFrame") for n in libraries)
+    return issubclass(cls, pa.Table | pa.RecordBatch) or any(is_named(cls, name, "DataFrame") for name in libraries)
 
 
 def frames_in(data: Any, names: Sequence[str]) -> Iterator[Any]:
@@ -30,7 +35,7 @@ def frames_in(data: Any, names: Sequence[str]) -> Iterator[Any]:
     for frame in _flattened(data, names):
         is_small = isinstance(frame, pa.Table | pa.RecordBatch) and len(frame) < _FEW_ROWS and frame is not data
         if is_small:
-            frame = pa.Table.from_arrays([arrow.copied(column) for column in _columns(frame, names)], list(names))
+            frame = pa.Table.from_arrays([arrow.copied(column) for column in columns_of(frame, names)], list(names))
         if held and (not is_small or frame.schema != held[0].schema or rows >= 4 * _FEW_ROWS):
             yield pa.concat_tables(held)
             held, rows = [], 0
@@ -45,13 +50,13 @@ def frames_in(data: Any, names: Sequence[str]) -> Iterator[Any]:
 
 def add_frame(grouping: Grouping, frame: Any, contents: Contents, is_composite: bool) -> None:
     """Add a table's rows by the names in `contents`. With `is_composite`, an item is a tuple of its columns."""
-    columns = dict(zip(contents.columns, _columns(frame, contents.columns), strict=True))
+    columns = dict(zip(contents.columns, columns_of(frame, contents.columns), strict=True))
     parts = [as_column(columns[name]) for name in contents.item]
     grouping.add_rows(
-        [_as_arrow(columns[name], name) for name in contents.key],
+        [as_arrow(columns[name], name) for name in contents.key],
         Columns(*parts) if is_composite else parts[0],
         None if contents.weight is None else as_column(columns[contents.weight]),
-        None if contents.time is None else _as_arrow(columns[contents.time], contents.time),
+        None if contents.time is None else as_arrow(columns[contents.time], contents.time),
     )
 
 
@@ -76,7 +81,8 @@ def _flattened(data: Any, names: Sequence[str]) -> Iterator[Any]:
         )
 
 
-def _columns(frame: Any, names: Sequence[str]) -> list[Any]:
+def columns_of(frame: Any, names: Sequence[str]) -> list[Any]:
+    """The columns of these names, each of which the frame must have once."""
     _require(names, list(frame.schema.names if isinstance(frame, pa.Table | pa.RecordBatch) else frame.columns))
     return [frame[name] for name in names]
 
@@ -88,7 +94,8 @@ def _require(names: Sequence[str], present: list[Any]) -> None:
             raise SketchError(f"{problem} {name!r}. The columns are {shown(present)}.")
 
 
-def _as_arrow(column: Column, name: str) -> Any:
+def as_arrow(column: Column, name: str) -> Any:
+    """A column of keys or times as an Arrow array."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     column = as_column(column)

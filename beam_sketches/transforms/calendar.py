@@ -18,6 +18,7 @@ from apache_beam.utils.timestamp import Duration, Timestamp
 
 from beam_sketches.errors import SketchError
 from beam_sketches.periods.period import Period
+from beam_sketches.transforms.windowing import copy_of
 
 
 class CalendarWindows(NonMergingWindowFn):
@@ -112,13 +113,20 @@ class Declared(beam.ParDo):
 
     def __init__(self, do_fn: Any, windowing: Any) -> None:
         super().__init__(do_fn)
-        self._declared = portable(windowing)
+        self._declared = _portable(windowing)
 
     def get_windowing(self, _: Any) -> Any:
         return self._declared
 
 
-def portable(windowing: Any) -> Any:
+def assigning(target: Any) -> Any:
+    """A step that puts elements into the windows of this windowing, on every runner."""
+    if type(target.windowfn) is CalendarWindows:
+        return Declared(beam.WindowInto.WindowIntoFn(target), target)
+    return copy_of(target)
+
+
+def _portable(windowing: Any) -> Any:
     """The same windowing in a form that every runner takes, for elements that have their windows already."""
     if type(windowing.windowfn) is not CalendarWindows:
         return windowing

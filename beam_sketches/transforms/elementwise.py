@@ -5,17 +5,19 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
-import pyarrow as pa
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Timestamp
 
 from beam_sketches.core.spec import Spec
-from beam_sketches.items.columns import is_array, values_at
+from beam_sketches.items.columns import as_column, is_array, values_at
 from beam_sketches.items.values import PLAIN, check_item
 from beam_sketches.periods.times import time_of, times_of
-from beam_sketches.transforms import keys, metrics
+from beam_sketches.tables.frames import is_frame_type
+from beam_sketches.transforms import keys
 from beam_sketches.transforms.collector import Collector, drain
-from beam_sketches.transforms.fields import TABLES, Fields
+from beam_sketches.transforms.fields import Fields, slices_of_frame
+from beam_sketches.transforms.held import Holding
+from beam_sketches.transforms.workers import BUDGET_BYTES
 
 _ROWS_AT_A_TIME = 1 << 14
 
@@ -23,7 +25,7 @@ _ROWS_AT_A_TIME = 1 << 14
 class Extract(beam.DoFn):
     """An element -> `(key, item)`, or for an array or a table `(key, sketch)`: one pair for each of its keys."""
 
-    observer = staticmethod(metrics.report)
+    counts = True
 
     def __init__(self, spec: Spec[Any], fields: Fields) -> None:
         super().__init__()
@@ -33,7 +35,7 @@ class Extract(beam.DoFn):
     def process(self, element: Any) -> Any:
         fields = self._fields
         key, row = fields.split(element)
-        if type(row) not in TABLES:
+        if not is_frame_type(type(row)):
             field_key, item, weight = fields.read(row)
             if type(item) in PLAIN or not is_array(type(item)):
                 if type(item) not in PLAIN:
@@ -43,18 +45,16 @@ class Extract(beam.DoFn):
         return self._sketches(element)
 
     def _sketches(self, element: Any) -> Iterator[Any]:
-        collector = Collector(self._spec, self._fields, self.observer)
-        yield from map(self._keyed, collector.intake(drain)(element) or ())
-        yield from map(self._keyed, drain(collector.take_all()))
-
-    def _keyed(self, pair: Any) -> Any:
-        return pair if self._fields.key is None else (keys.to_shuffle(pair[0]), pair[1])
+        holding = Holding(self._spec, by_value=self._fields.key is not None, counts=self.counts)
+        collector = Collector(holding, self._fields, BUDGET_BYTES)
+        yield from (found[1:] for found in collector.intake(drain)(element) or ())
+        yield from (found[1:] for found in drain(collector.take_all()))
 
 
 class Check(Extract):
     """Passes an element on unchanged, or raises what any later step would raise for it."""
 
-    observer = None  # type: ignore[assignment]
+    counts = False
 
     def __init__(self, spec: Spec[Any], fields: Fields, key_coder: Any) -> None:
         super().__init__(spec, fields)
@@ -66,29 +66,28 @@ class Check(Extract):
             self._key_coder.encode(key)
         if self._fields.time is not None:
             _, row = self._fields.split(element)
-            if type(row) in TABLES:
-                list(map(times_of, filter(len, pa.chunked_array(row[self._fields.time]).chunks)))
+            if is_frame_type(type(row)):
+                times_of(self._fields.columns(row).times)
             else:
                 time_of(self._fields.read_time(row))
         return [element]
 
 
 class Stamp(beam.DoFn):
-    """Gives each row the time in its `time=` field. A table comes apart into rows."""
+    """Gives each row the time in its `time=` field. A table comes apart into rows. Dates are in `timezone`."""
 
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: Fields, timezone: str) -> None:
         super().__init__()
-        self._fields = fields
+        self._fields, self._timezone = fields, timezone
 
     def process(self, element: Any) -> Any:
-        key, row = self._fields.split(element)
-        if type(row) not in TABLES:
-            yield TimestampedValue(element, Timestamp(micros=time_of(self._fields.read_time(row))))
+        fields, (key, row) = self._fields, self._fields.split(element)
+        if not is_frame_type(type(row)):
+            yield TimestampedValue(element, Timestamp(micros=time_of(fields.read_time(row), self._timezone)))
             return
-        self._fields.columns(row)
-        names = self._fields.names
-        for batch in filter(len, pa.table(row.select(names)).to_batches(_ROWS_AT_A_TIME)):
-            columns = [values_at(column, np.arange(len(batch))) for column in batch.columns]
-            for micros, *values in zip(times_of(batch[self._fields.time]).tolist(), *columns, strict=True):
-                single = dict(zip(names, values, strict=True))
-                yield TimestampedValue((key, single) if self._fields.is_paired else single, Timestamp(micros=micros))
+        for part in filter(len, slices_of_frame(row, _ROWS_AT_A_TIME)):
+            times = times_of(fields.columns(part).times, self._timezone).tolist()
+            columns = [values_at(as_column(part[name]), np.arange(len(part))) for name in fields.names]
+            for micros, *values in zip(times, *columns, strict=True):
+                single = dict(zip(fields.names, values, strict=True))
+                yield TimestampedValue((key, single) if fields.is_paired else single, Timestamp(micros=micros))

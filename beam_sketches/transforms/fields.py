@@ -3,21 +3,30 @@
 import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 from apache_beam.typehints.schemas import named_fields_from_element_type
 
 from beam_sketches.errors import SketchError
-from beam_sketches.items.columns import Column, Columns, is_array
-from beam_sketches.items.values import is_named, row_error
+from beam_sketches.items.columns import Column, Columns, as_column, is_array
+from beam_sketches.items.values import row_error
+from beam_sketches.tables.frames import as_arrow, columns_of
 
 # A field's name, several names, or for single elements a function.
 Field: TypeAlias = str | tuple[str, ...] | Callable[[Any], Any] | None
 Reader: TypeAlias = Callable[[Any], Any]
 
-TABLES = (pa.Table, pa.RecordBatch)
 _FRAME_ROWS = 1 << 20
+
+
+class FrameColumns(NamedTuple):
+    """The arguments of `Grouping.add_rows`."""
+
+    keys: list[Any]
+    items: Column
+    weights: Column | None
+    times: Any
 
 
 def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
@@ -31,12 +40,12 @@ def split_pair(element: Any, shape: str) -> tuple[Any, Any]:
     )
 
 
-def slices_of_frame(frame: Any) -> list[Any]:
+def slices_of_frame(frame: Any, rows: int = _FRAME_ROWS) -> list[Any]:
     """A table or a data frame in at least one part, so that a worker can watch its memory between them."""
-    if len(frame) <= _FRAME_ROWS:
+    if len(frame) <= rows:
         return [frame]
     by_position = getattr(frame, "iloc", frame)
-    return [by_position[start : start + _FRAME_ROWS] for start in range(0, len(frame), _FRAME_ROWS)]
+    return [by_position[start : start + rows] for start in range(0, len(frame), rows)]
 
 
 def names_in(field: Field) -> tuple[str, ...]:
@@ -108,15 +117,21 @@ class Fields:
             self.require_in(row)
             raise
 
-    def columns(self, table: Any) -> tuple[Column, Column | None]:
-        """The items and the weights of an Arrow table."""
+    def columns(self, frame: Any) -> FrameColumns:
+        """The columns of an Arrow table or a data frame."""
         if self.item is None:
-            raise row_error(type(table))
+            raise row_error(type(frame))
         if any(map(callable, (self.key, self.item, self.weight, self.time))):
-            raise TypeError("a function reads single elements. For an Arrow table, pass the names of columns")
-        self.require_names(table.schema.names)
-        items = table[self.item] if isinstance(self.item, str) else Columns(*(table[n] for n in names_in(self.item)))
-        return items, None if self.weight is None else table[self.weight]
+            raise TypeError("a function reads single elements. For a table or a data frame, pass the names of columns")
+        self.require_names(frame.schema.names if isinstance(frame, pa.Table | pa.RecordBatch) else frame.columns)
+        named: dict[Any, Any] = dict(zip(self.names, columns_of(frame, self.names), strict=True))
+        items = [as_column(named[name]) for name in names_in(self.item)]
+        return FrameColumns(
+            [as_arrow(named[name], name) for name in names_in(self.key)],
+            items[0] if isinstance(self.item, str) else Columns(*items),
+            None if self.weight is None else as_column(named[self.weight]),
+            as_arrow(named[self.time], self.time) if isinstance(self.time, str) else None,
+        )
 
     def require_in(self, row: Any) -> None:
         self.require_names(_fields_of(row))
@@ -140,7 +155,7 @@ class Fields:
 
     def _new_reader(self, row: Any) -> Reader:
         if self.names:
-            if is_array(type(row)) or any(is_named(type(row), name, "DataFrame") for name in ("pandas", "polars")):
+            if is_array(type(row)):
                 raise TypeError(f"a {type(row).__name__} is not a row. Pass it as a table: pyarrow.table(...)")
             self.require_in(row)
         fields = [self.item if field is None else field for field in (self.key, self.item, self.weight)]

@@ -26,8 +26,6 @@ class Finish(beam.DoFn):
 
     @no_annotations  # type: ignore[untyped-decorator]  # checking `Any` costs each pipeline milliseconds
     def process(self, pair: Any) -> Any:
-        return [self.result(*pair)]
-
-    def result(self, key: Any, sketch: Any) -> Any:
+        key, sketch = pair
         answer = self._answer(sketch) if self._answer else sketch
-        return (keys.from_shuffle(key) if self._by_value else key, answer) if self._per_key else answer
+        return [(keys.from_shuffle(key) if self._by_value else key, answer) if self._per_key else answer]

@@ -1,57 +1,60 @@
-"""Keys that are read from fields: grouping a table's rows by them, and getting them through a shuffle."""
+"""When two keys are the same, and the forms in which a key goes through a shuffle.
+
+A key from `key=` goes by value: 1, 1.0 and Decimal(1) are one key, and so are two times of the same instant. A truth
+value is no number here, or the keys of a column of them would come out as 1 and 0. The key of a pair goes by the bytes
+that Beam's coder gives it, as in `GroupByKey`.
+"""
 
 from __future__ import annotations
 
+import datetime
 import decimal
 import enum
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from beam_sketches.core.item_text import from_json, to_json
+from beam_sketches.core.spans import Spans
 from beam_sketches.items import literals
-from beam_sketches.items.arrow import fixed_width, number_dtype, validity, without_views
-from beam_sketches.items.columns import values_at
-from beam_sketches.jit.kernels import Ints, OutInts, kernel, u64
+from beam_sketches.items.columns import Columns
+from beam_sketches.tables.keys import KeyColumn
+from beam_sketches.tables.rows import SketchRows
+from beam_sketches.tables.values import python_values
 
-_SHUFFLED_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
-
-
-def group_rows(columns: Sequence[Any]) -> tuple[Ints, Ints]:
-    """Number the distinct rows of some Arrow arrays. Returns each row's number, and a row for each number."""
-    codes, size = _codes(columns[0])
-    for column in columns[1:]:
-        more, its_size = _codes(column)
-        codes, size = codes * its_size + more, size * its_size
-        if size > len(codes):
-            codes, size = _codes(pa.array(codes))
-    return _renumber(codes, size)
+_SIMPLE = frozenset({str, int, type(None)})
+_BOOLS = (bool, np.bool_)
+_FALSE, _TRUE = object(), object()  # They stand for the truth values in a dict, where True would be 1.
+_BY_CODER = b"\0"  # No JSON starts with this.
 
 
-def key_values(column: Any, rows: Ints) -> Sequence[Any]:
-    values = values_at(column, rows)
-    return list(map(literals.plain, values)) if len(values) and isinstance(values[0], pa.Scalar) else values
+class _Opaque(NamedTuple):
+    """A key, or a part of one, that is no item and so has no JSON. It is left to Beam's coder."""
+
+    value: Any
+
+
+def for_a_dict(keys: list[Any]) -> list[Any]:
+    """Keys by value, changed where a dict would take two of them for one. The functions below take these too.
+
+    A dict does that with True and 1, and with the two times of an hour that the clocks repeat.
+    """
+    leaves, types = _leaves(keys)
+    has_times = any(issubclass(cls, datetime.datetime) for cls in types)
+    has_folds = has_times and any(map(getattr, leaves, itertools.repeat("fold"), itertools.repeat(0)))
+    return list(map(_told_apart, keys)) if has_folds or not types.isdisjoint(_BOOLS) else keys
 
 
 def to_shuffle(key: Any) -> Any:
     """The key by value, in a form that Beam can group.
 
     Beam cannot encode NumPy scalars, decimals or most times as keys, and it would part 1 from 1.0. So those
-    travel as JSON, and so do bytes, which makes bytes the mark of that. Other keys are left to Beam.
+    travel as JSON, and so do bytes, which makes bytes the mark of that.
     """
-    if type(key) in _SHUFFLED_AS_THEY_ARE or isinstance(key, enum.Enum):
-        return key
-    if type(key) is tuple:
-        return tuple(map(to_shuffle, key))
-    try:
-        key = literals.plain(key)
-    except TypeError:
-        return key
-    if isinstance(key, float | decimal.Decimal) and abs(key) != float("inf"):
-        key = int(key) if key == int(key) else key if isinstance(key, float) else _without_zeros(key)
-    return key if type(key) in _SHUFFLED_AS_THEY_ARE else literals.dumps([key])
+    return key if type(key) in _SIMPLE else _shuffled(_canonical(key))
 
 
 def from_shuffle(key: Any) -> Any:
@@ -60,42 +63,111 @@ def from_shuffle(key: Any) -> Any:
     return literals.loads(key)[0] if type(key) is bytes else key
 
 
-def _without_zeros(number: decimal.Decimal) -> decimal.Decimal:
-    return number.normalize(decimal.Context(prec=len(number.as_tuple().digits)))
+def values_of(columns: Sequence[Any], is_tuple: bool) -> Sequence[Any]:
+    """The key of each row of some Arrow columns: a tuple, or the value of the one column."""
+    parts = list(map(python_values, columns))
+    return list(zip(*parts, strict=True)) if is_tuple else parts[0]
 
 
-def _codes(column: Any) -> tuple[Ints, int]:
-    """Equal values get equal codes, below the size that is returned."""
-    if pa.types.is_dictionary(column.type):
-        column = column.indices
-    if isinstance(column.type, pa.BaseExtensionType):
-        column = column.storage
-    if pa.types.is_null(column.type):
-        return np.zeros(len(column), np.int64), 1
-    if pa.types.is_integer(column.type):
-        values, present = (
-            fixed_width(column, number_dtype(column.type)).astype(np.int64, copy=False),
-            validity(column),
-        )
-        lowest, highest = int(values.min()), int(values.max())
-        if highest - lowest < len(column):  # close together, so they need no hash table
-            codes = values - lowest if lowest else values
-            return codes if present is None else np.where(present, codes, highest - lowest + 1), highest - lowest + 2
-    if pa.types.is_nested(column.type) and not pa.types.is_run_end_encoded(column.type):
-        raise TypeError(f"an Arrow column of type {column.type} cannot be a key. Name flat columns with key=")
-    encoded = pc.dictionary_encode(without_views(column), null_encoding="encode")
-    return fixed_width(encoded.indices, np.int32).astype(np.int64), len(encoded.dictionary)
+class PairKeys:
+    """The keys of pairs as one column of bytes, which are equal just where the keys are the same."""
+
+    def __init__(self, coder: Any) -> None:
+        self.coder = coder
+
+    def encode(self, keys: Sequence[Any]) -> Spans:
+        return Spans.of_bytes(list(map(self.coder.get_impl().encode, keys)))
+
+    def encode_columns(self, columns: Sequence[Any], is_tuple: bool) -> Spans:
+        return self.encode(values_of(columns, is_tuple))
+
+    def decode(self, rows: SketchRows) -> Iterable[Any]:
+        return map(self.coder.get_impl().decode, rows.keys[0].to_pylist())
 
 
-@kernel
-def _renumber(codes: Ints, size: int) -> tuple[OutInts, OutInts]:
-    """Number the codes in use from 0, in order of arrival."""
-    known, firsts = np.full(size, -1), np.empty(size, np.int64)
-    numbers, count = np.empty(len(codes), np.int64), 0
-    for i in range(len(codes)):
-        code = u64(codes[i])
-        if known[code] < 0:
-            known[code], firsts[count] = count, i
-            count += 1
-        numbers[i] = known[code]
-    return numbers, firsts[:count]
+class FieldKeys(PairKeys):
+    """Keys by value as their JSON, which columns of integers and of text give with no Python for each key."""
+
+    def encode(self, keys: Sequence[Any]) -> Spans:
+        if _leaves(keys)[1] <= _SIMPLE:
+            return to_json(list(keys))
+        values = list(map(_canonical, keys))
+        if _Opaque not in _leaves(values)[1]:
+            return to_json(values)
+        return Spans.of_bytes(list(map(self._encode_one, values)))
+
+    def encode_columns(self, columns: Sequence[Any], is_tuple: bool) -> Spans:
+        parts = list(map(_canonical_column, columns))
+        return to_json(Columns(*parts) if is_tuple else parts[0])
+
+    def decode(self, rows: SketchRows) -> Iterable[Any]:
+        texts = Spans.of_arrow(rows.keys[0])
+        return from_json(texts) if texts.records(np.uint8).all() else map(self._decode_one, texts)
+
+    def _encode_one(self, value: Any) -> bytes:
+        if _Opaque in _leaves([value])[1]:
+            return _BY_CODER + bytes(self.coder.encode(_shuffled(value)))
+        return literals.dumps([value])[1:-1]
+
+    def _decode_one(self, text: bytes) -> Any:
+        return from_shuffle(self.coder.decode(text[1:]) if text.startswith(_BY_CODER) else b"[%b]" % text)
+
+
+def _leaves(keys: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
+    """The keys with their tuples taken apart, and the types of what is left."""
+    while True:
+        types = set(map(type, keys))
+        tuples = {cls for cls in types if issubclass(cls, tuple) and cls is not _Opaque}
+        if not tuples:
+            return keys, types
+        each = keys if types == tuples else (key if type(key) in tuples else (key,) for key in keys)
+        keys = list(itertools.chain.from_iterable(each))
+
+
+def _told_apart(key: Any) -> Any:
+    if type(key) in _SIMPLE:
+        return key
+    if type(key) in _BOOLS:
+        return _TRUE if key else _FALSE
+    if isinstance(key, datetime.datetime):
+        return key.astimezone(datetime.UTC) if key.fold and key.tzinfo else key
+    if type(key) is tuple or (isinstance(key, tuple) and type(_canonical(key)) is tuple):
+        return tuple(map(_told_apart, key))
+    return key
+
+
+def _canonical(key: Any) -> Any:
+    """The one plain value that stands for all keys of this value. A number is an int or a float if it can be."""
+    if type(key) in _SIMPLE:
+        return key
+    if type(key) is tuple:
+        return tuple(map(_canonical, key))
+    if key is _TRUE or key is _FALSE:
+        return key is _TRUE
+    try:
+        value = _Opaque(key) if isinstance(key, enum.Enum) else literals.plain(key)
+    except TypeError:
+        return _Opaque(key)
+    if not isinstance(value, float | decimal.Decimal):
+        return _canonical(value) if type(value) is tuple else value
+    if abs(value) != float("inf") and value == int(value):
+        return int(value)
+    if isinstance(value, float) or decimal.Decimal.from_float(float(value)) == value:
+        return float(value)
+    return value.normalize(decimal.Context(prec=len(value.as_tuple().digits)))
+
+
+def _canonical_column(column: Any) -> Any:
+    """A column whose JSON is that of its canonical values. Python looks at each different value only once."""
+    if pa.types.is_integer(column.type) or column.type in (pa.string(), pa.large_string()):
+        return column
+    distinct = KeyColumn("")
+    distinct.expect(column.type)
+    numbers = distinct.numbers(column)
+    return list(map(list(map(_canonical, python_values(distinct.values()))).__getitem__, numbers.tolist()))
+
+
+def _shuffled(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_shuffled, value))
+    return value if type(value) in _SIMPLE else value.value if type(value) is _Opaque else literals.dumps([value])

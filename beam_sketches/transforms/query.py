@@ -19,6 +19,8 @@ from beam_sketches.items.literals import plain
 from beam_sketches.items.values import check_item, is_named
 from beam_sketches.tables.frames import is_frame
 from beam_sketches.transforms import windowing
+from beam_sketches.transforms.beam_internals import in_own_window
+from beam_sketches.transforms.calendar import Declared
 from beam_sketches.transforms.counts import Counts, Entry, one_for_each_key
 from beam_sketches.transforms.field_types import require_count_type, require_field_name
 from beam_sketches.transforms.fields import Field, Fields, names_in, split_pair
@@ -96,13 +98,11 @@ class QueryFrequencies(beam.PTransform):
                 trigger=_after_each_pane(entries.windowing.triggerfn),
                 accumulation_mode=trigger.AccumulationMode.ACCUMULATING,
             )
-            entries = entries | "Relabel" >> beam.Map(_itself).with_output_types(Any)
-            entries._windowing = running.windowing  # WindowInto would also assign overlapping windows again
+            # WindowInto would also assign overlapping windows again.
+            entries = entries | "Relabel" >> Declared(_Unchanged(), running.windowing).with_output_types(Any)
             entries = entries | "RunningSum" >> beam.CombineGlobally(_Gather(are_repeats)).without_defaults()
             are_repeats = True
-        view = beam.pvalue.AsList(entries)
-        view._window_mapping_fn = _itself  # Beam's own mapping goes by time, which is ambiguous where windows overlap
-        return view, are_repeats
+        return in_own_window(beam.pvalue.AsList(entries)), are_repeats
 
     def _are_repeats(self) -> bool:
         """Whether the sketches of a key and a window are the accumulating panes of one grouping."""
@@ -139,8 +139,9 @@ def _name(window_fn: Any) -> str:
     return f"{type(window_fn).__name__}({', '.join(f'{k}={v}' for k, v in vars(window_fn).items() if k[0] != '_')})"
 
 
-def _itself(value: Any) -> Any:
-    return value
+class _Unchanged(beam.DoFn):
+    def process(self, element: Any) -> Any:
+        return [element]
 
 
 def _after_each_pane(theirs: Any) -> Any:

@@ -5,10 +5,12 @@ runs on them is a lambda or an inner function, which Beam sends by value.
 """
 
 import collections
+import datetime
 import json
 import pickle
 import random
 import uuid
+import zoneinfo
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,8 +22,10 @@ from apache_beam.testing.util import assert_that, equal_to
 from apache_beam.transforms.window import FixedWindows, GlobalWindow, Sessions, SlidingWindows, TimestampedValue
 
 from beam_sketches import CountMin, Kmv, TopItems, from_bytes
-from beam_sketches.io import ReadSketches, ReadTables, WriteSketches
+from beam_sketches.io import ReadSketches, ReadTables, RollUpSketches, WriteSketches
 from beam_sketches.transforms import (
+    BuildSketchTables,
+    CalendarWindows,
     CountMinCombineFn,
     KmvCombineFn,
     MergeSketches,
@@ -37,7 +41,8 @@ KMV = Kmv(k=64)
 COUNT_MIN = CountMin(width=64, depth=3)
 TOP = TopItems(capacity=16, counts=COUNT_MIN)
 
-START = 1_704_067_200
+START = 1_704_063_480  # two minutes before a day, a month and a year begin in Paris
+ZONE = "Europe/Paris"
 MINUTES, SLIDING, SESSIONS = FixedWindows(60), SlidingWindows(180, 60), Sessions(90)
 BAD_ROW = {"user": ["a list is no item"]}
 
@@ -66,6 +71,16 @@ def minute(row):
 
 def sliding(row):
     return [row["time"] // 60 * 60 - back for back in (0, 60, 120)]
+
+
+def day(row):
+    time = datetime.datetime.fromtimestamp(row["time"], zoneinfo.ZoneInfo(ZONE))
+    return [int(time.replace(hour=0, minute=0, second=0).timestamp())]
+
+
+def month(row):
+    time = datetime.datetime.fromtimestamp(*day(row), zoneinfo.ZoneInfo(ZONE))
+    return [int(time.replace(day=1).timestamp())]
 
 
 def session(row):
@@ -113,6 +128,7 @@ def sources(pipeline, folder):
         "stored": pipeline | "Stored" >> beam.Create(stored),
         "files": pipeline | "Files" >> _read_files(folder),
         "sketch table": pipeline | "SketchTable" >> _read_sketch_table(folder),
+        "months": pipeline | "Months" >> RollUpSketches(folder / "earlier.parquet", every="month", timezone=ZONE),
     }
 
 
@@ -136,6 +152,11 @@ def to_store():
     return Case("files", transform, COUNT_MIN, "site", minute)
 
 
+def days_to_store():
+    transform = BuildSketchTables(COUNT_MIN, key="site", item="user", time="time", every="day", timezone=ZONE)
+    return Case("files", transform, COUNT_MIN, "site", day)
+
+
 def rows_of_table(path):
     """A sketch table as `Results` would give it, read without Beam."""
     rows = pq.read_table(path).to_pylist()
@@ -144,6 +165,7 @@ def rows_of_table(path):
 
 def cases():
     user, by_site = {"item": "user"}, {"item": "user", "key": "site"}
+    by_day = {"window": CalendarWindows("day", ZONE), "time": "time"}
     return {
         "items, KMV": Case("items", SketchDistinct.Globally(KMV), KMV),
         "items, Count-Min": Case("items", SketchFrequencies.Globally(COUNT_MIN), COUNT_MIN),
@@ -167,6 +189,21 @@ def cases():
             COUNT_MIN,
             None,
             sliding,
+        ),
+        "tables, sliding window=, time=, per key": Case(
+            "tables", SketchDistinct.PerKey(KMV, **by_site, window=SLIDING, time="time"), KMV, "site", sliding
+        ),
+        "tables, calendar window=": Case("tables", SketchDistinct.Globally(KMV, **user, **by_day), KMV, None, day),
+        # A further grouping would drop pairs that were put into their windows behind the watermark.
+        "tables, calendar window=, per key, merged": Case(
+            "tables", SketchDistinct.PerKey(KMV, **by_site, **by_day) | MergeSketches.PerKey(KMV), KMV, "site", day
+        ),
+        "a roll-up to months, merged": Case("months", MergeSketches.PerKey(COUNT_MIN), COUNT_MIN, "site", month),
+        "rows, sketch tables": Case(
+            "rows",
+            BuildSketchTables(TOP, **by_site) | beam.FlatMap(lambda table: [(key[0], s) for key, _, s in table]),
+            TOP,
+            "site",
         ),
         "rows, window=": Case("stamped", SketchTopItems.Globally(TOP, **user, window=MINUTES), TOP, None, minute),
         "rows, sliding windows from upstream": Case(

@@ -10,7 +10,9 @@ import apache_beam as beam
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from beam_sketches import Kmv, SketchTable
 from beam_sketches.io import WriteSketches
+from beam_sketches.transforms import BuildSketchTables
 from tests.runners import conformance
 
 
@@ -38,6 +40,8 @@ def conform(options, folder, cases=None):
         | "ToStore" >> to_store.transform
         | WriteSketches(folder / "table", key="site", shards=2)
     )
+    days = conformance.days_to_store()
+    _ = sources[days.source] | "Days" >> days.transform | "StoreDays" >> WriteSketches(folder / "days.parquet")
     results.keep("queries", conformance.queries(sources["stamped"]))
     results.keep("worker", surroundings(pipeline))
     run = pipeline.run()
@@ -45,6 +49,7 @@ def conform(options, folder, cases=None):
 
     assert [name for name, case in cases.items() if not conformance.is_right(case, results[name])] == []
     assert conformance.is_right(to_store, conformance.rows_of_table(folder / "table"))
+    assert conformance.is_right(days, conformance.rows_of_table(folder / "days.parquet"))
     assert sorted(results["queries"]) == sorted(conformance.expected_queries())
     ((_, worker),) = results["worker"]
     return type(run).__module__.rpartition(".")[2], worker
@@ -87,6 +92,28 @@ def test_flink_conforms_with_workers_that_have_only_the_wheel(flink, workers, st
     assert (worker["wheel"], worker["checkout"]) == (True, False)
     job = flink.job(options)
     assert (job.state(), job.restarts()) == ("FINISHED", 0)
+
+
+@pytest.mark.systems
+def test_flink_builds_and_writes_one_file_of_four_times_its_largest_record(flink, workers, tmp_path):
+    """Key 0 has a full sketch in every part, and each other key has one in just one."""
+    parts, keys, size = 24, 500, Kmv().k
+
+    def part(number):
+        import numpy as np
+        import pyarrow as pa
+
+        own = np.append(0, 1 + number * keys + np.arange(keys)).repeat(size)
+        return pa.table({"key": own, "user": np.arange(len(own)) + number * len(own)})
+
+    with beam.Pipeline(options=PipelineOptions(flink.args(workers=workers))) as pipeline:
+        tables = pipeline | beam.Create(range(parts)) | beam.Map(part)
+        _ = tables | BuildSketchTables(Kmv(), key="key", item="user") | WriteSketches(tmp_path / "large.parquet")
+    assert os.listdir(tmp_path) == ["large.parquet"]
+    assert os.path.getsize(tmp_path / "large.parquet") > 390 * 10**6
+    first, *others = SketchTable.read(tmp_path / "large.parquet").estimates().to_pylist()
+    assert first["lower"] < parts * size < first["upper"]
+    assert [row["estimate"] for row in others] == [size] * (parts * keys)
 
 
 @pytest.mark.systems

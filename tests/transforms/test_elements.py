@@ -10,14 +10,15 @@ from typing import NamedTuple
 import apache_beam as beam
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
-from apache_beam.metrics import MetricsFilter
 from apache_beam.transforms.display import DisplayData
-from apache_beam.transforms.window import FixedWindows, Sessions, TimestampedValue
+from apache_beam.transforms.window import FixedWindows, Sessions, TimestampCombiner, TimestampedValue
 
 from beam_sketches import CountMin, Kmv, SketchError, TopItems
 from beam_sketches.transforms import (
+    CalendarWindows,
     CountDistinct,
     CountMinCombineFn,
     KmvCombineFn,
@@ -26,7 +27,7 @@ from beam_sketches.transforms import (
     SketchTopItems,
 )
 from tests.top_items.guarantee import assert_guarantee
-from tests.transforms.running import apply, batch_pipeline, panes_of, run, source
+from tests.transforms.running import apply, batch_pipeline, counters_of, panes_of, run, source
 
 
 class Visit(NamedTuple):
@@ -57,6 +58,7 @@ SHAPES = {
     "dataclasses": [VisitRecord(*visit) for visit in VISITS],
     "tables": [TABLE[:2], TABLE[:0], pa.concat_tables([TABLE[2:3], TABLE[3:]])],
     "record batches": TABLE.to_batches(2),
+    "data frames": [TABLE[:3].to_pandas(), pl.from_arrow(TABLE[3:])],
     "a mix": [VISITS[0], TABLE[1:4], VISITS[4]._asdict()],
 }
 
@@ -180,9 +182,20 @@ def test_empty_input_gives_one_empty_sketch_globally_and_nothing_in_windows():
 def test_times_of_any_type_in_rows_and_in_columns(times, windows):
     rows = [{"time": time, "item": 1} for time in times]
     with batch_pipeline() as pipeline:
-        elements = source(pipeline, [*rows, pa.Table.from_pandas(pd.DataFrame(rows))])
+        elements = source(pipeline, [*rows, pa.Table.from_pandas(pd.DataFrame(rows)), pd.DataFrame(rows)])
         panes = panes_of(elements | SketchFrequencies.Globally(item="item", time="time", window=windows))
-    assert sorted((int(pane.window.start), pane.value.total) for pane in panes) == [(86_400, 2), (3 * 86_400, 2)]
+    assert sorted((int(pane.window.start), pane.value.total) for pane in panes) == [(86_400, 3), (3 * 86_400, 3)]
+
+
+@pytest.mark.parametrize("combiner", [None, TimestampCombiner.OUTPUT_AT_LATEST], ids=["by period", "by row"])
+@pytest.mark.parametrize(("time", "month"), [(dt.date(2026, 3, 1), 3), (dt.datetime(2026, 3, 1, 1), 2)])
+def test_a_date_is_on_the_calendar_of_the_windows_and_a_time_without_a_zone_is_utc(time, month, combiner):
+    row = {"time": time, "item": 1}
+    months = beam.WindowInto(CalendarWindows("month", "America/New_York"), timestamp_combiner=combiner)
+    with batch_pipeline() as pipeline:
+        elements = source(pipeline, [row, pa.Table.from_pylist([row])])
+        panes = panes_of(elements | SketchFrequencies.PerKey(key="item", item="item", time="time", window=months))
+    assert [(pane.window.start.to_utc_datetime().month, pane.value[1].total) for pane in panes] == [(month, 2)]
 
 
 def test_window_replaces_the_windows_that_the_elements_had():
@@ -202,7 +215,8 @@ BAD_ELEMENTS = [
     (SketchDistinct.Globally(item="page"), VISITS[0], {"pages": 1}, "no field 'page'.*'pages'"),
     (SketchDistinct.Globally(item="page"), {"page": 1}, {"pages": 1}, "no field 'page'.*'pages'"),
     (SketchDistinct.Globally(item="page"), TABLE, pa.table({"pages": [1]}), "no field 'page'.*'pages'"),
-    (SketchDistinct.Globally(item="page"), TABLE, TABLE.to_pandas(), "pyarrow.table"),
+    (SketchDistinct.Globally(item="page"), TABLE, TABLE.to_pandas()[["size"]], "no field 'page'.*'size'"),
+    (SketchDistinct.Globally(item="page"), TABLE, np.arange(3), "pyarrow.table"),
     (SketchDistinct.Globally(item=len), "a", TABLE, "names of columns"),
     (SketchFrequencies.Globally(weighted=True), ("a", 1), ("a", -1), "weight must be"),
     (SketchFrequencies.Globally(weighted=True), ("a", 1), "ab", "expected a pair"),
@@ -258,6 +272,7 @@ def test_what_can_be_known_is_refused_before_the_pipeline_runs(make, error, comp
         SketchFrequencies.Globally(),
         SketchFrequencies.Globally(window=Sessions(5)),
         SketchFrequencies.PerKey(key=lambda _: "k", fanout=2),
+        SketchFrequencies.PerKey(key=lambda element: str(type(element)), window=FixedWindows(5)),
         SketchFrequencies.Globally().with_exception_handling(),
         beam.CombineGlobally(CountMinCombineFn()),
     ],
@@ -265,11 +280,7 @@ def test_what_can_be_known_is_refused_before_the_pipeline_runs(make, error, comp
 def test_metrics_count_each_item_and_each_missing_value_once(transform):
     pipeline = batch_pipeline()
     apply(source(pipeline, [TimestampedValue(e, 1) for e in (1, None, np.array([1, np.nan, 2]), "a")]), transform)
-    counters = pipeline.run().metrics().query(MetricsFilter().with_namespace("beam_sketches"))["counters"]
-    totals = collections.Counter()
-    for counter in counters:
-        totals[counter.key.metric.name] += counter.result
-    assert totals == {"items": 4, "missing": 2}
+    assert counters_of(pipeline) == {"items": 4, "missing": 2}
 
 
 @pytest.mark.parametrize("flag", ["--runtime_type_check", "--performance_runtime_type_check"])

@@ -5,10 +5,6 @@ import sys
 
 import pytest
 
-from beam_sketches import CountMin
-from beam_sketches.transforms import SketchFrequencies, groups, packs, shards
-from tests.transforms.running import run
-
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 JOB = """
@@ -55,10 +51,3 @@ def test_many_keys_that_each_grow_large_are_flushed_by_bytes():
     idle = peak_megabytes("[(0, 0)]", "SketchFrequencies.PerKey()", 1)
     elements = "((key, np.arange(8000)) for key in range(3000))"
     assert peak_megabytes(elements, "SketchFrequencies.PerKey()", 3000) < idle + 900  # the runner holds the shuffle
-
-
-def test_a_shard_too_large_for_memory_is_merged_in_several_passes(monkeypatch):
-    for module, name, value in [(packs, "SHARDS", 2), (shards, "_UNPACKING_BYTES", 999), (groups, "MAX_BYTES", 0)]:
-        monkeypatch.setattr(module, name, value)
-    found = run([(item % 101, item) for item in range(20_000)], SketchFrequencies.PerKey())
-    assert sorted(found) == [(key, CountMin().build(range(key, 20_000, 101))) for key in range(101)]

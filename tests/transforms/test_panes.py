@@ -16,10 +16,10 @@ from apache_beam.testing.test_stream import TestStream
 from apache_beam.transforms import trigger, window
 from apache_beam.transforms.window import TimestampCombiner, TimestampedValue
 
-from beam_sketches import CountMin, Kmv, TopItems
-from beam_sketches.transforms import CalendarWindows, SketchGlobally, SketchPerKey, collector, groups
+from beam_sketches import CountMin, Kmv, SketchError, TopItems
+from beam_sketches.transforms import CalendarWindows, SketchGlobally, SketchPerKey, collector, sharding, workers
 from tests.top_items.guarantee import assert_guarantee
-from tests.transforms.running import apply, batch_pipeline, panes_of, source, streaming_pipeline
+from tests.transforms.running import AS_A_CLUSTER, apply, batch_pipeline, panes_of, source, streaming_pipeline
 
 KMV, COUNTS, TOP = Kmv(k=8), CountMin(width=16, depth=2), TopItems(capacity=3)
 ACCUMULATING, DISCARDING = trigger.AccumulationMode.ACCUMULATING, trigger.AccumulationMode.DISCARDING
@@ -108,6 +108,8 @@ def check_the_rule(bundles, into):
         "arrays": (apply(arrays, beam.Values()), SketchGlobally(COUNTS)),
         "top of tables": (tables, SketchGlobally(TOP, item="item", time="time", window=into())),
     }
+    if not (bundles.is_bounded or into().windowing.allowed_lateness > 0):  # `time=` is refused then.
+        del by_key["window= and time= on rows"], by_key["window= and time= on tables"], globally["top of tables"]
     expected_by_key = panes_of(apply(windowed, beam.GroupByKey()))
     expected_globally = panes_of(apply(apply(items, beam.WithKeys("all")), beam.GroupByKey()))
     cases = [(name, t.spec, panes_of(apply(pcoll, t)), expected_by_key) for name, (pcoll, t) in by_key.items()]
@@ -170,11 +172,30 @@ def test_window_by_window_in_a_batch(windows, firing):
 
 @pytest.mark.parametrize("windows", [*WINDOWS.values(), CalendarWindows("hour")], ids=[*WINDOWS, "calendar"])
 def test_flushing_in_the_middle_of_a_bundle_loses_and_repeats_nothing(windows, monkeypatch):
-    monkeypatch.setattr(groups, "MAX_BYTES", 0)
+    monkeypatch.setattr(workers, "BUDGET_BYTES", 0)
     monkeypatch.setattr(collector, "_FIRST_LIMIT", 3)
     with batch_pipeline() as pipeline:
         compare = check_the_rule(source(pipeline, arrivals()), lambda: beam.WindowInto(windows))
     compare()
+
+
+@pytest.mark.parametrize("windows", [WINDOWS["fixed"], WINDOWS["sliding"], window.SlidingWindows(4, 10, offset=3)])
+def test_window_by_window_in_many_shards(windows, monkeypatch):
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 500)
+    with batch_pipeline(*AS_A_CLUSTER) as pipeline:
+        tables = source(pipeline, list(map(as_tables, arrivals())))
+        found = panes_of(tables | SketchPerKey(COUNTS, key="key", item="item", time="time", window=windows))
+        rows = source(pipeline, [TimestampedValue(row[1:], row[0]) for rows in arrivals() for row in rows])
+        expected = panes_of(rows | beam.WindowInto(windows) | beam.GroupByKey())
+    assert indexed(found) == {place: COUNTS.build(list(items)) for place, items in indexed(expected).items()}
+
+
+def test_time_on_a_stream_is_refused_unless_the_window_allows_lateness():
+    stream, minutes = streaming_pipeline() | TestStream(), window.FixedWindows(60)
+    with pytest.raises(SketchError, match="allowed_lateness"):
+        stream | SketchGlobally(KMV, item="item", time="time", window=minutes)
+    late = SketchPerKey(KMV, key="key", item="item", time="time", window=beam.WindowInto(minutes, allowed_lateness=5))
+    assert (stream | late).windowing.allowed_lateness == 5
 
 
 @pytest.mark.parametrize(

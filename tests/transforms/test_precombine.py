@@ -3,13 +3,15 @@
 import pickle
 
 import pytest
-from apache_beam.transforms.window import FixedWindows, IntervalWindow
+from apache_beam.transforms.window import IntervalWindow
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_sketches import CountMin
+from beam_sketches.periods.period import Period
 from beam_sketches.transforms import precombine
-from beam_sketches.transforms.calendar import period_within
 from beam_sketches.transforms.fields import Fields
+from beam_sketches.transforms.held import Holding
+from beam_sketches.transforms.workers import BUDGET_BYTES
 
 SPEC = CountMin()
 SHAPES = {
@@ -18,9 +20,9 @@ SHAPES = {
     "rows": (Fields(False, item="item"), lambda item: {"item": item}),
 }
 ROUTES = {
-    "global": precombine.InGlobalWindow,
-    "given": precombine.InGivenWindows,
-    "periods": lambda spec, fields: precombine.InPeriods(spec, fields, period_within(FixedWindows(10))),
+    "global": lambda spec, fields: precombine.InGlobalWindow(Holding(spec), fields, BUDGET_BYTES),
+    "given": lambda spec, fields: precombine.InGivenWindows(Holding(spec), fields, BUDGET_BYTES),
+    "periods": lambda spec, fields: precombine.InPeriods(Holding(spec, Period.fixed(10**7)), fields, BUDGET_BYTES),
 }
 
 
