@@ -58,6 +58,8 @@ class KeyColumn:
         if pa.types.is_dictionary(column.type) and len(column.dictionary) <= len(column):
             return self._of_dictionary(column)
         column = arrow.flat(column)
+        if column.type == pa.null():  # A dictionary or runs have hidden that.
+            return self.numbers(column)
         if isinstance(column.type, pa.BaseExtensionType) and column.type != pa.uuid():
             return self.numbers(column.storage)
         column = converted(column.cast(_plain_type(column.type, self._name)), self._type, self._name)

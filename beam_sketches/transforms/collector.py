@@ -1,7 +1,6 @@
 """Elements of any shape -> a sketch for each slot and key."""
 
 import itertools
-import operator
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -18,7 +17,8 @@ from beam_sketches.transforms.held import Held, Holding, Slot
 
 _BUFFER_BYTES = 4 << 20
 _FIRST_LIMIT = 256
-_MOST_WAITING = LIST_ROWS
+# A stream's bundles are small, and a grouping costs as much to start and finish as about this many accumulators.
+_FEW_KEYS, _FEW_ROWS = 12, 2048
 _MAY_WAIT = PLAIN | {tuple}  # types that are never a batch or a row
 
 Full: TypeAlias = Iterable[Held]
@@ -159,16 +159,18 @@ class Collector:
         items, weights = self._items.copy(), self._weights.copy() if self._fields.weighted else None
         if not items:
             return
-        keys = self._keys if self._fields.per_key else [None]
-        if len(self._slots) == 1 and all(map(operator.is_, keys, itertools.repeat(keys[0]))):
-            self._held.add_to_key(self._slots[0], keys[0], items, weights or 1)
+        keys, per_key, slot = self._keys, self._fields.per_key, self._slots[0]
+        if len(self._slots) == 1 and not per_key:
+            self._held.add_to_key(slot, None, items, weights or 1)
+        elif len(self._slots) == 1 and len(keys) <= _FEW_ROWS and len(set(keys)) <= _FEW_KEYS:
+            self._held.add_key_by_key(slot, keys, items, weights)
         else:
             times = self._times(self._slots, np.diff([*self._run_starts, len(items)]))
-            if self._fields.per_key:
+            if per_key:
                 self._held.add_rows(keys, items, weights, times)
             else:
                 self._held.add_to_periods(None, items, weights, times)
-        self._limit = max(16, min(_MOST_WAITING, _BUFFER_BYTES * len(items) // size_of(items)))
+        self._limit = max(16, min(LIST_ROWS, _BUFFER_BYTES * len(items) // size_of(items)))
         self._forget_waiting()
 
     def _times(self, slots: list[Slot], lengths: Any) -> Any:

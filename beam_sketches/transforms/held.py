@@ -78,8 +78,7 @@ class Held:
 
     def add_to_key(self, slot: Slot, key: Hashable, items: Any, weights: Any = 1) -> None:
         """Add a list or an array of items to one key, with a weight for each or one for all."""
-        if self._holding.by_value:
-            [key] = key_forms.for_a_dict([key])
+        [key] = self._for_a_dict([key])
         place = slot, self._numbers[key]
         if (accumulator := self._accumulators.get(place)) is None:
             observer = metrics.report if self._holding.counts else None
@@ -89,15 +88,20 @@ class Held:
         accumulator.add_batch(items, weights)
         self._accumulated_bytes += accumulator.nbytes
 
+    def add_key_by_key(self, slot: Slot, keys: list[Hashable], items: list[Any], weights: list[Any] | None) -> None:
+        """Add a few rows, each to the accumulator of its key."""
+        rows_of = collections.defaultdict(list)
+        for row, key in enumerate(self._for_a_dict(keys)):
+            rows_of[key].append(row)
+        for key, rows in rows_of.items():
+            self.add_to_key(slot, key, [items[row] for row in rows], [weights[row] for row in rows] if weights else 1)
+
     def add_rows(self, keys: list[Hashable], items: Column, weights: Column | None, times: Any) -> None:
         """Add rows with Python keys. `times` is an Arrow array that gives their slots, if there are slots."""
-        if type(keys[0]) is int and set(map(type, keys)) == {int}:  # A grouping numbers these faster than a dict.
-            with contextlib.suppress(struct.error, OverflowError):
-                keys = arrow.from_numpy(pack_integers(keys))
-        if not isinstance(keys, list):
-            self.add_columns([""], False, [keys], items, weights, times)
+        if (integers := _as_integers(keys)) is not None:  # A grouping numbers these faster than a dict.
+            self.add_columns([""], False, [integers], items, weights, times)
             return
-        numbers = map(self._numbers.__getitem__, key_forms.for_a_dict(keys) if self._holding.by_value else keys)
+        numbers = map(self._numbers.__getitem__, self._for_a_dict(keys))
         self._grouping(_NUMBERED).add_rows([arrow.from_numpy(pack_integers(list(numbers)))], items, weights, times)
 
     def add_to_periods(self, key: Hashable, items: Column, weights: Column | None, times: Any) -> None:
@@ -150,6 +154,9 @@ class Held:
                 rows = grouping.result(in_order=False)
             yield rows
 
+    def _for_a_dict(self, keys: list[Hashable]) -> list[Hashable]:
+        return key_forms.for_a_dict(keys) if self._holding.by_value else keys
+
     def _grouping(self, form: Any, names: Sequence[str] = ("",)) -> Grouping:
         if form not in self._groupings:
             self._groupings[form] = self._holding.grouping(names)
@@ -180,3 +187,11 @@ class Held:
         slots, numbers, data, kinds = zip(*each, strict=True)
         starts = np.array(slots) if self._holding.periods else None
         return SketchRows([arrow.from_numpy(np.array(numbers))], starts, Spans.of_bytes(data), KindColumn.of(kinds))
+
+
+def _as_integers(keys: list[Hashable]) -> Any:
+    """The keys as an Arrow array, or None unless all are integers of 64 bits."""
+    if type(keys[0]) is int and set(map(type, keys)) == {int}:
+        with contextlib.suppress(struct.error, OverflowError):
+            return arrow.from_numpy(pack_integers(keys))
+    return None

@@ -32,7 +32,7 @@ _BY_CODER = b"\0"  # No JSON starts with this.
 
 
 class _Opaque(NamedTuple):
-    """A key, or a part of one, that is no item and so has no JSON. It is left to Beam's coder."""
+    """A key, or a part of one, such as an enum or a named tuple, that has no JSON. It is left to Beam's coder."""
 
     value: Any
 
@@ -115,13 +115,10 @@ class FieldKeys(PairKeys):
 
 def _leaves(keys: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
     """The keys with their tuples taken apart, and the types of what is left."""
-    while True:
-        types = set(map(type, keys))
-        tuples = {cls for cls in types if issubclass(cls, tuple) and cls is not _Opaque}
-        if not tuples:
-            return keys, types
-        each = keys if types == tuples else (key if type(key) in tuples else (key,) for key in keys)
+    while tuple in (types := set(map(type, keys))):
+        each = keys if len(types) == 1 else (key if type(key) is tuple else (key,) for key in keys)
         keys = list(itertools.chain.from_iterable(each))
+    return keys, types
 
 
 def _told_apart(key: Any) -> Any:
@@ -131,9 +128,7 @@ def _told_apart(key: Any) -> Any:
         return _TRUE if key else _FALSE
     if isinstance(key, datetime.datetime):
         return key.astimezone(datetime.UTC) if key.fold and key.tzinfo else key
-    if type(key) is tuple or (isinstance(key, tuple) and type(_canonical(key)) is tuple):
-        return tuple(map(_told_apart, key))
-    return key
+    return tuple(map(_told_apart, key)) if type(key) is tuple else key
 
 
 def _canonical(key: Any) -> Any:
@@ -145,11 +140,11 @@ def _canonical(key: Any) -> Any:
     if key is _TRUE or key is _FALSE:
         return key is _TRUE
     try:
-        value = _Opaque(key) if isinstance(key, enum.Enum) else literals.plain(key)
+        value = _Opaque(key) if isinstance(key, enum.Enum | tuple) else literals.plain(key)
     except TypeError:
         return _Opaque(key)
     if not isinstance(value, float | decimal.Decimal):
-        return _canonical(value) if type(value) is tuple else value
+        return value
     if abs(value) != float("inf") and value == int(value):
         return int(value)
     if isinstance(value, float) or decimal.Decimal.from_float(float(value)) == value:

@@ -1,6 +1,7 @@
 """Dataflow jobs are built and staged as a user would, and their graphs run in a clean environment, not on Dataflow."""
 
 import json
+import re
 import sys
 
 import apache_beam as beam
@@ -49,8 +50,9 @@ def combines(job):
 
 
 def shuffles(job, transform):
-    """The groupings inside one transform. A batch job by key has one, of sketches that were combined already."""
-    return {name for name in steps_of(job, common_urns.primitives.GROUP_BY_KEY) if name.startswith(f"{transform}/")}
+    """The rounds in which a transform groups partial tables. The sum of their sizes is left out."""
+    names = steps_of(job, common_urns.primitives.GROUP_BY_KEY)
+    return {name.rpartition("/")[2] for name in names if re.fullmatch(f"(.*/)?{transform}/Shuffle/[^/]*", name)}
 
 
 def results(job):
@@ -60,7 +62,7 @@ def results(job):
 
 def test_flights_job_gives_the_exact_answers_within_its_intervals(container, tmp_path):
     job = staged(tmp_path, "JOB_TYPE_BATCH", "pipelines.flights")
-    assert shuffles(job, "Aircraft") == {"Aircraft/Group"}
+    assert shuffles(job, "Aircraft") == {"GroupSalted", "GroupByRow"}
     assert {"Flights/CombineShards", "Flights/Combine"} <= combines(job)
     container.run(job)
     found, exact = dict(results(job)), flights.exact_answers(flights.read_flights())

@@ -28,7 +28,7 @@ class Colour(enum.StrEnum):
 
 class Place(NamedTuple):
     city: str
-    floor: float
+    floor: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,9 +81,15 @@ def test_rows_and_columns_agree_on_which_keys_are_the_same(key):
     assert totals(rows + tables, key=key, item="item") == [expected] * len(ROUTES)
 
 
+def test_a_bundle_of_few_keys_tells_them_apart_too():
+    rows = [{"key": key, "item": 7} for key in (1, True, 1.0, SUMMER, WINTER)]
+    for found in totals(rows, key="key", item="item"):
+        assert sorted(total for _, total in found) == [1, 1, 1, 2]
+
+
 def test_keys_that_are_no_items_come_out_as_they_went_in():
-    keys = [Colour.RED, Shop(1), Shop(2), (Shop(1), 1.0), (Shop(1), 1), Place("Oslo", 1.0), ("Oslo", 1), "text", ()]
-    expected = {Colour.RED: 1, Shop(1): 1, Shop(2): 1, (Shop(1), 1): 2, ("Oslo", 1): 2, "text": 1, (): 1}
+    keys = [Colour.RED, Shop(1), Shop(2), (Shop(1), 1.0), (Shop(1), 1), Place("Oslo", 1), "text", ()]
+    expected = {Colour.RED: 1, Shop(1): 1, Shop(2): 1, (Shop(1), 1): 2, Place("Oslo", 1): 1, "text": 1, (): 1}
     found = totals([{"key": key, "item": 7} for key in keys], key="key", item="item")
     assert found == [sorted((repr(key), count) for key, count in expected.items())] * len(ROUTES)
 
