@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.core import Windowing
+from apache_beam.pipeline import PipelineVisitor
 from apache_beam.transforms.window import (
     FixedWindows,
     GlobalWindows,
@@ -29,6 +29,8 @@ class CalendarWindows(NonMergingWindowFn):
     23.0
     """
 
+    _pipeline: Any = None
+
     def __init__(self, every: str, timezone: str = "UTC") -> None:
         self.every, self.timezone, *_ = Period.named(every, timezone)
 
@@ -42,6 +44,27 @@ class CalendarWindows(NonMergingWindowFn):
 
     def get_window_coder(self) -> Any:
         return beam.coders.coders.IntervalWindowCoder()
+
+    def assigned_in(self, pipeline: Any) -> "CalendarWindows":
+        """For the library: the same windows, for elements of this pipeline that a `DoFn` has put into them already."""
+        twin = CalendarWindows(self.every, self.timezone)
+        twin._pipeline = pipeline
+        return twin
+
+    def to_runner_api_parameter(self, context: Any) -> Any:
+        """Windows that are assigned already pass for fixed ones, since Flink refuses a `WindowFn` written in Python.
+
+        A runner then needs to know only that they are intervals which do not merge. That stops being so if a later
+        `WindowInto` assigns by this very object, as Beam's own fanout does.
+        """
+        if self._pipeline is not None:
+            self._pipeline.visit(assignments := _Assignments())
+            if not any(window_fn is self for window_fn in assignments.window_fns):
+                return FixedWindows(86_400).to_runner_api_parameter(context)
+        return super().to_runner_api_parameter(context)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_pipeline"}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CalendarWindows) and (self.every, self.timezone) == (other.every, other.timezone)
@@ -113,10 +136,13 @@ class Declared(beam.ParDo):
 
     def __init__(self, do_fn: Any, windowing: Any) -> None:
         super().__init__(do_fn)
-        self._declared = _portable(windowing)
+        self._declared = windowing
 
-    def get_windowing(self, _: Any) -> Any:
-        return self._declared
+    def get_windowing(self, inputs: Any) -> Any:
+        windowing = copy.copy(self._declared)
+        if type(windowing.windowfn) is CalendarWindows:
+            windowing.windowfn = windowing.windowfn.assigned_in(inputs[0].pipeline)
+        return windowing
 
 
 def assigning(target: Any) -> Any:
@@ -126,27 +152,12 @@ def assigning(target: Any) -> Any:
     return copy_of(target)
 
 
-def _portable(windowing: Any) -> Any:
-    """The same windowing in a form that every runner takes, for elements that have their windows already."""
-    if type(windowing.windowfn) is not CalendarWindows:
-        return windowing
-    return _CalendarWindowing(
-        windowing.windowfn,
-        windowing.triggerfn,
-        windowing.accumulation_mode,
-        windowing.timestamp_combiner,
-        windowing.allowed_lateness,
-    )
+class _Assignments(PipelineVisitor):
+    """Collects the `WindowFn` of each `WindowInto`."""
 
+    def __init__(self) -> None:
+        self.window_fns: list[Any] = []
 
-class _CalendarWindowing(Windowing):
-    """Calendar windows to the steps that follow, and fixed windows to the runner.
-
-    Flink refuses a `WindowFn` that is written in Python. Once windows are assigned, a runner needs to know only that
-    they are intervals that do not merge. A later `WindowInto` makes its own windowing, so it never assigns by this one.
-    """
-
-    def to_runner_api(self, context: Any) -> Any:
-        fixed = copy.copy(self)
-        fixed.windowfn = FixedWindows(86_400)
-        return Windowing.to_runner_api(fixed, context)
+    def visit_transform(self, step: Any) -> None:
+        if isinstance(step.transform, beam.WindowInto):
+            self.window_fns.append(step.transform.windowing.windowfn)

@@ -1,13 +1,17 @@
 import datetime as dt
 import zoneinfo
 
+import apache_beam as beam
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from apache_beam.transforms.window import IntervalWindow
 
-from beam_sketches import SketchError
-from beam_sketches.transforms import CalendarWindows
+from beam_sketches import Kmv, SketchError
+from beam_sketches.transforms import CalendarWindows, MergeSketches, SketchDistinct
 from beam_sketches.transforms.calendar import period_within
+from tests.transforms.running import apply, batch_pipeline, panes_of, source
 
 # Changes of an hour, at midnight, of half an hour, across midnight, and a day that never was.
 CHANGES = [
@@ -50,3 +54,25 @@ def test_times_centuries_apart_get_their_hours():
 def test_an_unknown_period_or_zone_is_refused(arguments):
     with pytest.raises(SketchError, match=arguments[-1]):
         CalendarWindows(*arguments)
+
+
+def sketches_by_day(pipeline):
+    """Two rows of one day in Tokyo, which lie on two days in UTC."""
+    table = source(pipeline, [pa.table({"key": [1, 1], "time": [-3600, 3600]})])
+    days = {"item": "time", "time": "time", "window": CalendarWindows("day", "Asia/Tokyo")}
+    return table | SketchDistinct.Globally(**days), table | SketchDistinct.PerKey(key="key", **days) | beam.Values()
+
+
+def test_a_runner_is_told_of_no_window_fn_in_python():
+    pipeline = batch_pipeline()
+    for sketches in sketches_by_day(pipeline):
+        assert apply(sketches, MergeSketches.Globally(Kmv())).windowing.windowfn == CalendarWindows("day", "Asia/Tokyo")
+    strategies = pipeline.to_runner_api().components.windowing_strategies.values()
+    assert {strategy.window_fn.urn.split(":")[2] for strategy in strategies} == {"global_windows", "fixed_windows"}
+
+
+def test_windows_that_are_assigned_again_stay_on_the_calendar():
+    with batch_pipeline() as pipeline:
+        found = [panes_of(apply(pcoll, beam.WindowInto(pcoll.windowing))) for pcoll in sketches_by_day(pipeline)]
+    day = IntervalWindow(-9 * 3600, 15 * 3600)
+    assert [[(pane.window, pane.value.value) for pane in panes] for panes in found] == [[(day, 2)]] * 2
