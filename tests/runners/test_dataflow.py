@@ -72,7 +72,7 @@ def test_flights_job_gives_the_exact_answers_within_its_intervals(container, tmp
 
 def test_retention_job_gives_what_the_local_runner_gives(container, tmp_path):
     job = staged(tmp_path, "JOB_TYPE_BATCH", "pipelines.retention")
-    assert {"Days/CombineShards", "Days/Combine", "Weeks/CombineShards", "Weeks/Combine"} <= combines(job)
+    assert shuffles(job, "BuildSketchTables") == {"GroupSalted", "GroupByRow", "GroupByKey"}
     container.run(job)
 
     def build(pipeline):
@@ -103,12 +103,14 @@ def test_command_jobs_save_a_sketch_table_and_roll_it_up(container, tmp_path_fac
     visits.write_text("user,site\n" + "".join(f"u{n},{'ab'[n % 2]}\n" for n in range(101)))
 
     job = staged(first, "JOB_TYPE_BATCH", *COMMAND, visits, "--item=user", "--by=site", f"--save={table}", "--")
+    assert shuffles(job, "BuildSketchTables") == {"GroupSalted", "GroupByRow"}
     container.run(job)
     stored = {row["site"]: row["sketch"] for row in pq.read_table(table).to_pylist()}
     users = [f"u{n}" for n in range(101)]
     assert stored == {"a": Kmv().build(users[::2]).to_bytes(), "b": Kmv().build(users[1::2]).to_bytes()}
 
     job = staged(second, "JOB_TYPE_BATCH", *COMMAND, table, "--")
+    assert shuffles(job, "Merge") == {"GroupSalted", "GroupByRow"}
     container.run(job)
     (path,) = job.temp.glob("*.arrows")
     with pa.OSFile(str(path)) as streams:

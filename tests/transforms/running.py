@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import apache_beam as beam
 from apache_beam.metrics import MetricsFilter
@@ -81,7 +81,7 @@ class _Replay(beam.DoFn):
         yield from _SINKS[self._number]
 
     def infer_output_type(self, _):
-        return Any  # Beam would infer it from every element in `_SINKS`, those of earlier tests too.
+        return beam.typehints.Any  # Beam would infer it from every element in `_SINKS`, those of earlier tests too.
 
 
 class _Record(beam.DoFn):
