@@ -32,3 +32,8 @@ restart-strategy.fixed-delay.delay: 3s
 # By default, the REST API's figures are up to 10 s old.
 metrics.fetcher.update-interval: 200ms
 web.refresh-interval: 200
+
+# A batch task takes this many buffers for each step that reads its output, 512 by default, and the suite is one job
+# with dozens of them. Deploying that job can also take longer than the default of 10 s on a busy machine.
+taskmanager.network.sort-shuffle.min-buffers: 64
+pekko.ask.timeout: 120s
