@@ -14,7 +14,7 @@ from apache_beam.typehints.row_type import RowTypeConstraint
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_sketches.errors import SketchError
-from beam_sketches.items.columns import Column, Columns, as_column, is_array, values_at
+from beam_sketches.items.columns import Columns, as_column, is_array, values_at
 from beam_sketches.items.literals import plain
 from beam_sketches.items.values import check_item, is_named
 from beam_sketches.tables.frames import is_frame
@@ -248,22 +248,14 @@ class _Query(beam.DoFn):
         return beam.Row(**fields, **{self._into: count})
 
     def _frame_with_counts(self, frame: Any, counts: Counts) -> Any:
-        fields, is_arrow = self._fields, isinstance(frame, pa.Table | pa.RecordBatch)
-        if callable(fields.item) or callable(fields.key):
-            raise TypeError("A function reads single rows. For a table, give item= and key= the names of columns.")
-        present = list(frame.schema.names if is_arrow else frame.columns)
-        fields.require_names(present)
-        _require_new(self._into, present)
-        keys = _column(frame, _whole_key(fields.key)) if fields.per_key else None
-        column = counts.of(_column(frame, fields.item), keys)
+        keys, items, *_ = self._fields.columns(frame)
+        is_arrow = isinstance(frame, pa.Table | pa.RecordBatch)
+        _require_new(self._into, frame.schema.names if is_arrow else frame.columns)
+        column = counts.of(items, Columns(*keys) if len(keys) > 1 else as_column(keys[0]) if keys else None)
         if is_arrow:
             return frame.append_column(self._into, pa.array(column))
         is_pandas = is_named(type(frame), "pandas", "DataFrame")
         return frame.assign(**{self._into: column}) if is_pandas else frame.with_columns(**{self._into: column})
-
-
-def _column(frame: Any, field: Any) -> Column:
-    return as_column(frame[field]) if isinstance(field, str) else Columns(*(frame[name] for name in field))
 
 
 def _fields_of(row: Any) -> dict[str, Any]:

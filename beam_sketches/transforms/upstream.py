@@ -63,7 +63,7 @@ class Upstream:
         if self.value_type and not issubclass(self.value_type, Sketch | bytes):
             raise TypeError(
                 f"{who} takes sketches, not values of type {self.value_type.__name__}. "
-                "In place of CountDistinct, use SketchDistinct."
+                "In place of CountDistinct or BuildSketchTables, use SketchDistinct or its like."
             )
         if self.has_key and not names:
             example = f", such as key={list(self.key_names)}" if self.key_names else ""

@@ -34,6 +34,7 @@ from beam_sketches.transforms import (
     SketchFrequencies,
     SketchTopItems,
     TopItemsCombineFn,
+    ToRows,
 )
 
 # Small enough that the large groups overflow them, while the smallest group stays exact.
@@ -250,6 +251,28 @@ def expected_queries():
         minutes[minute(row)[0]].append(row["user"])
     sketches = {start: COUNT_MIN.build(users) for start, users in minutes.items()}
     return [(start, (user, sketches[start].query(user))) for start, users in minutes.items() for user in users]
+
+
+def keyed_queries(sources):
+    """Rows in their minutes, and whole tables -> dicts with the count of the user on the site."""
+    by_site = {"item": "user", "key": "site"}
+    rows, tables = sources["stamped"] | "RowMinutes" >> beam.WindowInto(MINUTES), sources["tables"]
+    for_rows = QueryFrequencies(rows | "ForRows" >> SketchFrequencies.PerKey(COUNT_MIN, **by_site), **by_site)
+    for_tables = QueryFrequencies(tables | "ForTables" >> SketchFrequencies.PerKey(COUNT_MIN, **by_site), **by_site)
+    return rows | "AskRows" >> for_rows, tables | "AskTables" >> for_tables | beam.FlatMap(lambda t: t.to_pylist())
+
+
+def expected_keyed_queries(windows):
+    groups = Case("rows", None, COUNT_MIN, "site", windows).groups()
+    sketches = {group: COUNT_MIN.build(list(truth), list(truth.values())) for group, truth in groups.items()}
+    placed = [(start, row) for row in ROWS for start in windows(row)]
+    return [(start, row | {"count": sketches[start, row["site"]].query(row["user"])}) for start, row in placed]
+
+
+def stored_rows(sources):
+    """The stored minutes as rows with a schema, after a shuffle, in the form of `rows_of_table`."""
+    rows = sources["sketch table"] | "SchemaRows" >> ToRows("site", schema=True) | "ShuffleRows" >> beam.Reshuffle()
+    return rows | "Unpack" >> beam.Map(lambda row: (row.period.micros // 10**6, (row.site, from_bytes(row.sketch))))
 
 
 class Results:

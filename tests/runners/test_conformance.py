@@ -43,6 +43,9 @@ def conform(options, folder, cases=None):
     days = conformance.days_to_store()
     _ = sources[days.source] | "Days" >> days.transform | "StoreDays" >> WriteSketches(folder / "days.parquet")
     results.keep("queries", conformance.queries(sources["stamped"]))
+    for name, counted in zip(("counted rows", "counted tables"), conformance.keyed_queries(sources), strict=True):
+        results.keep(name, counted)
+    results.keep("stored rows", conformance.stored_rows(sources))
     results.keep("worker", surroundings(pipeline))
     run = pipeline.run()
     assert run.wait_until_finish() == "DONE"
@@ -51,6 +54,9 @@ def conform(options, folder, cases=None):
     assert conformance.is_right(to_store, conformance.rows_of_table(folder / "table"))
     assert conformance.is_right(days, conformance.rows_of_table(folder / "days.parquet"))
     assert sorted(results["queries"]) == sorted(conformance.expected_queries())
+    for name, windows in (("counted rows", conformance.minute), ("counted tables", conformance.no_window)):
+        assert sorted(results[name], key=repr) == sorted(conformance.expected_keyed_queries(windows), key=repr)
+    assert conformance.is_right(to_store, [row for _, row in results["stored rows"]])
     ((_, worker),) = results["worker"]
     return type(run).__module__.rpartition(".")[2], worker
 
