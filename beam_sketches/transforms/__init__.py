@@ -10,13 +10,20 @@ from beam_sketches.transforms.calendar import CalendarWindows
 from beam_sketches.transforms.combine_fns import (
     CountMinCombineFn,
     KmvCombineFn,
+    KmvSumCombineFn,
     SketchCombineFn,
     TopItemsCombineFn,
 )
 from beam_sketches.transforms.merge import MergeSketches
 from beam_sketches.transforms.query import QueryFrequencies
 from beam_sketches.transforms.sketch_tables import BuildSketchTables
-from beam_sketches.transforms.sketches import CountDistinct, SketchDistinct, SketchFrequencies, SketchTopItems
+from beam_sketches.transforms.sketches import (
+    CountDistinct,
+    SketchDistinct,
+    SketchDistinctSums,
+    SketchFrequencies,
+    SketchTopItems,
+)
 from beam_sketches.transforms.sketching import SketchGlobally, SketchPerKey
 from beam_sketches.transforms.staging import ship_to_workers
 from beam_sketches.transforms.to_rows import ToRows
@@ -27,10 +34,12 @@ __all__ = [
     "CountDistinct",
     "CountMinCombineFn",
     "KmvCombineFn",
+    "KmvSumCombineFn",
     "MergeSketches",
     "QueryFrequencies",
     "SketchCombineFn",
     "SketchDistinct",
+    "SketchDistinctSums",
     "SketchFrequencies",
     "SketchGlobally",
     "SketchPerKey",

@@ -11,6 +11,7 @@ from beam_sketches.core.spec import Spec
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.items.values import PLAIN
 from beam_sketches.kmv.spec import Kmv
+from beam_sketches.kmv_sum.spec import KmvSum
 from beam_sketches.top_items.spec import TopItems
 from beam_sketches.transforms import coders, metrics
 from beam_sketches.transforms.fields import split_pair
@@ -32,6 +33,7 @@ def describe(spec: Spec[Any]) -> dict[str, Any]:
 
 
 DEFAULT_KMV, DEFAULT_COUNT_MIN, DEFAULT_TOP_ITEMS = (as_spec(spec, Spec) for spec in (Kmv(), CountMin(), TopItems()))
+DEFAULT_KMV_SUM = as_spec(KmvSum(), Spec)
 
 
 class SketchCombineFn(beam.CombineFn):
@@ -91,6 +93,15 @@ class KmvCombineFn(SketchCombineFn):
 
     def __init__(self, spec: Kmv = DEFAULT_KMV) -> None:
         super().__init__(spec)
+
+
+class KmvSumCombineFn(SketchCombineFn):
+    """Items or arrays of items, or with `weighted` `(item, weight)` pairs -> a `KmvSumSketch`."""
+
+    spec_type = KmvSum
+
+    def __init__(self, spec: KmvSum = DEFAULT_KMV_SUM, weighted: bool = False) -> None:
+        super().__init__(spec, weighted)
 
 
 class CountMinCombineFn(SketchCombineFn):

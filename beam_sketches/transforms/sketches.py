@@ -4,8 +4,9 @@ from typing import Any
 
 from beam_sketches.count_min.spec import CountMin
 from beam_sketches.kmv.spec import Kmv
+from beam_sketches.kmv_sum.spec import KmvSum
 from beam_sketches.top_items.spec import TopItems
-from beam_sketches.transforms.combine_fns import DEFAULT_COUNT_MIN, DEFAULT_KMV, DEFAULT_TOP_ITEMS
+from beam_sketches.transforms.combine_fns import DEFAULT_COUNT_MIN, DEFAULT_KMV, DEFAULT_KMV_SUM, DEFAULT_TOP_ITEMS
 from beam_sketches.transforms.sketching import SketchGlobally, SketchPerKey
 
 
@@ -13,6 +14,13 @@ class _Distinct:
     spec_type: type[Any] = Kmv
 
     def __init__(self, spec: Kmv = DEFAULT_KMV, **options: Any) -> None:
+        super().__init__(spec, **options)  # type: ignore[call-arg]
+
+
+class _Sums:
+    spec_type: type[Any] = KmvSum
+
+    def __init__(self, spec: KmvSum = DEFAULT_KMV_SUM, **options: Any) -> None:
         super().__init__(spec, **options)  # type: ignore[call-arg]
 
 
@@ -48,6 +56,16 @@ class SketchFrequencies:
 
     class PerKey(_Frequencies, SketchPerKey):
         """Keyed elements -> `(key, CountMinSketch)`."""
+
+
+class SketchDistinctSums:
+    """How many, and how often or how much each: a `KmvSumSketch`. Takes the arguments of `SketchFrequencies`."""
+
+    class Globally(_Sums, SketchGlobally):
+        """Elements -> `KmvSumSketch`."""
+
+    class PerKey(_Sums, SketchPerKey):
+        """Keyed elements -> `(key, KmvSumSketch)`."""
 
 
 class SketchTopItems:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from pipelines import flights, retention, trending
+from pipelines import flights, reach, retention, trending
 
 # Published with the data, and worked out without our code.
 FLIGHTS = {
@@ -69,3 +69,19 @@ def test_trending_reports_early_on_time_and_late_and_sets_malformed_events_aside
         inside = [event for time, event in events if end - 300 <= time < end]
         assert report["visitors"]["value"] == len({event["visitor"] for event in inside})
         assert report["top"] == dict(collections.Counter(event["page"] for event in inside).most_common(3))
+
+
+def test_reach_prints_each_answer_beside_the_exact_one(capsys):
+    reach.main([])
+    rows = {
+        name: (float(value), float(exact), interval)
+        for name, value, exact, interval in table_of(capsys.readouterr().out)
+    }
+    seen = collections.Counter(
+        user for day in range(reach.DAYS) for user in reach.made_up_views(day)["user"].to_pylist()
+    )
+    orders = [order for day in range(reach.DAYS) for order in reach.made_up_orders(day).to_pylist()]
+    assert (rows["reach"][1], rows["seen twice"][1]) == (len(seen), list(seen.values()).count(2))
+    assert rows["revenue seen 3+ times"][1] == round(sum(o["price"] for o in orders if seen[o["user"]] >= 3), 2)
+    assert rows["revenue"] == (*[round(sum(order["price"] for order in orders), 2)] * 2, "exact")
+    assert len(rows) == 11 and all(value == pytest.approx(exact, rel=0.05) for value, exact, _ in rows.values())

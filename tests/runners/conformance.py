@@ -21,16 +21,18 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.testing.util import assert_that, equal_to
 from apache_beam.transforms.window import FixedWindows, GlobalWindow, Sessions, SlidingWindows, TimestampedValue
 
-from beam_sketches import CountMin, Kmv, TopItems, from_bytes
+from beam_sketches import CountMin, Kmv, KmvSum, TopItems, from_bytes
 from beam_sketches.io import ReadSketches, ReadTables, RollUpSketches, WriteSketches
 from beam_sketches.transforms import (
     BuildSketchTables,
     CalendarWindows,
     CountMinCombineFn,
     KmvCombineFn,
+    KmvSumCombineFn,
     MergeSketches,
     QueryFrequencies,
     SketchDistinct,
+    SketchDistinctSums,
     SketchFrequencies,
     SketchTopItems,
     TopItemsCombineFn,
@@ -39,6 +41,7 @@ from beam_sketches.transforms import (
 
 # Small enough that the large groups overflow them, while the smallest group stays exact.
 KMV = Kmv(k=64)
+SUMS = KmvSum(k=64, decimals=2)
 COUNT_MIN = CountMin(width=64, depth=3)
 TOP = TopItems(capacity=16, counts=COUNT_MIN)
 
@@ -181,6 +184,9 @@ def cases():
             "site",
             weight="bytes",
         ),
+        "tables, sums, per key, weighted": Case(
+            "tables", SketchDistinctSums.PerKey(SUMS, **by_site, weight="bytes"), SUMS, "site", weight="bytes"
+        ),
         "tables, window=, time=": Case(
             "tables", SketchDistinct.PerKey(KMV, **by_site, window=MINUTES, time="time"), KMV, "site", minute
         ),
@@ -212,6 +218,7 @@ def cases():
         ),
         "CombineFn, KMV": Case("items", beam.CombineGlobally(KmvCombineFn(KMV)).without_defaults(), KMV),
         "CombineFn, Count-Min": Case("pairs", beam.CombinePerKey(CountMinCombineFn(COUNT_MIN)), COUNT_MIN, "site"),
+        "CombineFn, sums": Case("pairs", beam.CombinePerKey(KmvSumCombineFn(SUMS)), SUMS, "site"),
         "CombineFn, top": Case("pairs", beam.CombinePerKey(TopItemsCombineFn(TOP)), TOP, "site"),
         "merging bytes, per key": Case("stored", MergeSketches.PerKey(COUNT_MIN), COUNT_MIN, "site"),
         "merging a sketch table": Case("sketch table", MergeSketches.PerKey(COUNT_MIN), COUNT_MIN, "site"),
@@ -310,8 +317,8 @@ def is_right(case, results):
 def _is_sketch_of(sketch, spec, truth):
     if spec is KMV:
         return sketch.to_bytes() == KMV.build(list(truth)).to_bytes()
-    if spec is COUNT_MIN:
-        return sketch.to_bytes() == COUNT_MIN.build(list(truth), weights=list(truth.values())).to_bytes()
+    if spec in (COUNT_MIN, SUMS):
+        return sketch.to_bytes() == spec.build(list(truth), weights=list(truth.values())).to_bytes()
     # Which light items survive depends on their order, so top items are held to their guarantee.
     top = dict(sketch.top(TOP.capacity))
     return (

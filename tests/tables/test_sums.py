@@ -103,3 +103,11 @@ def test_top_count_and_changes_answer_in_the_weights_unit(tmp_path):
     assert table.spec == spec
     assert table.top()["upper"].to_pylist() == table.count(["a"])["lower"].to_pylist() == [23.06, 3.0]
     assert table.changes()["estimate"].to_pylist() == [-20.06]
+
+
+def test_a_stored_table_is_not_added_to_itself(tmp_path):
+    table = SketchTable.build(sales(), KmvSum(decimals=2), **COLUMNS)
+    for name in "ab":
+        table.write(tmp_path / f"{name}.parquet")
+    with pytest.raises(SketchError, match="allow_repeats="):
+        SketchTable.read(tmp_path / "*.parquet").merged()

@@ -16,12 +16,13 @@ from apache_beam.testing.test_stream import TestStream
 from apache_beam.transforms import trigger, window
 from apache_beam.transforms.window import TimestampCombiner, TimestampedValue
 
-from beam_sketches import CountMin, Kmv, SketchError, TopItems
+from beam_sketches import CountMin, Kmv, KmvSum, SketchError, TopItems
 from beam_sketches.transforms import CalendarWindows, SketchGlobally, SketchPerKey, collector, sharding, workers
 from tests.top_items.guarantee import assert_guarantee
 from tests.transforms.running import AS_A_CLUSTER, apply, batch_pipeline, panes_of, source, streaming_pipeline
 
 KMV, COUNTS, TOP = Kmv(k=8), CountMin(width=16, depth=2), TopItems(capacity=3)
+SUMS = KmvSum(k=4)
 ACCUMULATING, DISCARDING = trigger.AccumulationMode.ACCUMULATING, trigger.AccumulationMode.DISCARDING
 
 
@@ -92,6 +93,7 @@ def check_the_rule(bundles, into):
     by_key = {
         "pairs": (windowed, SketchPerKey(COUNTS)),
         "distinct": (windowed, SketchPerKey(KMV)),
+        "sums": (windowed, SketchPerKey(SUMS)),
         "top with fanout": (windowed, SketchPerKey(TOP, fanout=3)),
         "arrays with fanout": (arrays, SketchPerKey(COUNTS, fanout=3)),
         "tables": (one_row_tables, SketchPerKey(COUNTS, key="key", item="item")),
