@@ -49,6 +49,7 @@ class CountMinSketch(Sketch):
 
     @property
     def spec(self) -> CountMin:
+        """The spec that made this sketch."""
         return self._spec
 
     @property
@@ -58,6 +59,7 @@ class CountMinSketch(Sketch):
 
     @property
     def is_exact(self) -> bool:
+        """Whether the sketch still lists its items, so that every answer is the true weight."""
         return self._hashes is not None
 
     @property
@@ -133,6 +135,7 @@ class CountMinSketch(Sketch):
         return table.look_up(self._hashes, self._counts, hashes)
 
     def to_bytes(self) -> bytes:
+        """The stored form, which `from_bytes` and `CountMin.merge` read."""
         return stored_format.write(self._spec, self._hashes, self._counts, self.kind_labels, self.held_weight)
 
     def extras(self) -> bytes:

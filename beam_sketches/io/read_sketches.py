@@ -38,10 +38,6 @@ class ReadSketches(beam.PTransform):
         allow_repeats: Whether tables whose sketches add up may have been made from the same data.
         where: A SQL condition on the stored key columns.
         since: The start of the first period to read, and `until`, that of the first that is no longer read.
-
-    Attributes:
-        contents: The `spec`, `key`, `item`, `weight`, `period` and `kinds` of what comes out.
-        key_types: The Arrow type of each key column, from which `ToRows` takes its schema.
     """
 
     def __init__(
@@ -84,10 +80,12 @@ class ReadSketches(beam.PTransform):
 
     @property
     def contents(self) -> Contents:
+        """The `spec`, `key`, `item`, `weight`, `period` and `kinds` of what comes out."""
         return self._stored.contents
 
     @property
     def key_types(self) -> Any:
+        """The Arrow type of each key column, from which `ToRows` takes its schema."""
         return self._stored.key_types
 
     @property

@@ -53,11 +53,7 @@ class ReadTables(beam.PTransform):
         **options: The other fields of `ReadOptions`.
 
     Attributes:
-        files: The matched files, less those whose folders the condition rules out.
-        kinds: The kind of item in each column that has any value.
-        column_types: The Arrow type of each such column, from which `ToRows` takes its schema.
-        total_bytes: The stored size of the files.
-        bytes_done: How much of that workers in this process have read. Any thread may poll it.
+        bytes_done: How much of `total_bytes` the workers in this process have read. Any thread may poll it.
     """
 
     def __init__(
@@ -82,19 +78,23 @@ class ReadTables(beam.PTransform):
 
     @cached_property
     def files(self) -> list[File]:
+        """The matched files, less those whose folders the condition rules out."""
         return select_files(self._patterns, self.options)
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
+        """The kind of item in each column that has any value."""
         return column_kinds(self.files, self.options)
 
     @property
     def column_types(self) -> dict[str, pa.DataType]:
+        """The Arrow type of each column that has any value, from which `ToRows` takes its schema."""
         path = {self.options.path_column: pa.string()} if self.options.path_column else {}
         return {name: kind.type for name, kind in self.kinds.items()} | path
 
     @cached_property
     def total_bytes(self) -> int:
+        """The stored size of the files."""
         return sum(file.size for file in self.files)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:

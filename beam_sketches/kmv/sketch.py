@@ -78,6 +78,7 @@ class KmvSketch(Sketch):
 
     @property
     def is_exact(self) -> bool:
+        """Whether the sketch still has the hash of every item, so that its count is the true one."""
         return self._theta == MAX_THETA
 
     @property

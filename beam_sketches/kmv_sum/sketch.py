@@ -57,6 +57,7 @@ class KmvSumSketch(Sketch):
 
     @property
     def decimals(self) -> int:
+        """The number of decimal places to which the weights were rounded."""
         return self.parts.decimals
 
     @property
@@ -71,6 +72,7 @@ class KmvSumSketch(Sketch):
 
     @property
     def is_exact(self) -> bool:
+        """Whether the sketch still has every item, so that all its answers are the true ones."""
         return self.distinct.is_exact
 
     @property
@@ -151,6 +153,7 @@ class KmvSumSketch(Sketch):
         return self._only(self.distinct - (other.distinct if isinstance(other, KmvSumSketch) else other))
 
     def to_bytes(self) -> bytes:
+        """The stored form, which `from_bytes` and `KmvSum.merge` read. Unlike Tuple bytes, it keeps the exact total."""
         return stored_format.write(self.parts)
 
     def to_tuple_bytes(self) -> bytes:

@@ -142,6 +142,7 @@ class ReadOptions:
 
     @property
     def quote_character(self) -> str | None:
+        """The character that quotes a CSV cell, or None if quoting is off."""
         return '"' if self.quote == AUTO else self.quote
 
     def is_exploded(self, name: str) -> bool:
@@ -149,6 +150,7 @@ class ReadOptions:
         return self.explode is not None and f"{loose(name)}.".startswith(f"{loose(self.explode)}.")
 
     def is_optional(self, name: str) -> bool:
+        """Whether a file may lack the column of this name."""
         return any(loose(name) == loose(other) for other in self.optional)
 
 

@@ -19,10 +19,12 @@ class Part(NamedTuple):
 
     @classmethod
     def whole(cls, file: File, glance: bool = False) -> "Part":
+        """The part that holds all the rows of a file."""
         return cls(file, 0, file.size, glance)
 
     @property
     def is_whole(self) -> bool:
+        """Whether this part is the whole file."""
         return self.size == self.file.size
 
     @property

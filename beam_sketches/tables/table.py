@@ -136,6 +136,7 @@ class SketchTable:
 
     @property
     def spec(self) -> Spec[Any]:
+        """The spec of every sketch in the table."""
         return self.contents.spec
 
     @property

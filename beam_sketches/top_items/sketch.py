@@ -31,6 +31,7 @@ class TopItemsSketch(Sketch):
 
     @property
     def spec(self) -> TopItems:
+        """The spec that made this sketch."""
         return self._spec
 
     @property
@@ -58,7 +59,7 @@ class TopItemsSketch(Sketch):
         return self._counts.nbytes + 100 * len(self._candidates.values)
 
     def top(self, n: int = 10) -> list[tuple[Any, Estimate]]:
-        """The `n` heaviest candidates, heaviest first.
+        """The `n` heaviest candidates as `(item, Estimate)`, heaviest first.
 
         Each interval is certain, not merely likely, since picking the heaviest would favour lucky noise.
         """
@@ -71,6 +72,7 @@ class TopItemsSketch(Sketch):
         return list(zip(map(values.__getitem__, order.tolist()), figures, strict=True))
 
     def to_bytes(self) -> bytes:
+        """The stored form, which `from_bytes` and `TopItems.merge` read. It holds the candidates themselves."""
         return stored_format.write(self._spec.capacity, self._candidates, self._counts)
 
     def extras(self) -> bytes:

@@ -79,6 +79,7 @@ class SketchTopItems:
 
 
 def _count(sketch: Any) -> int:
+    """A sketch's estimate, rounded to a whole number."""
     return round(sketch.value)  # type: ignore[no-any-return]
 
 

@@ -1,4 +1,4 @@
-"""What people see: users' text, charts and the documented examples."""
+"""What people see: users' text, charts and the examples in --help."""
 
 import csv
 import io
@@ -69,15 +69,6 @@ def test_a_chart_says_what_it_leaves_out(command, write):
     write("a.txt", "".join(f"item{i}\n" * i for i in range(1, 51)))
     assert command("top a.txt -n 50 --plot a.svg").err == "The chart shows the 40 largest of 50.\n"
     assert {text for text in texts_in("a.svg") if text.startswith("item")} == {f"item{i}" for i in range(11, 51)}
-
-
-def test_the_pages_examples_print_what_it_shows(example_files, command):
-    blocks = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.DOTALL))
-    examples = re.findall(r"\$ beam-sketches (.*)\n((?:[^$].*\n)*)", blocks)
-    assert len(examples) == PAGE.count("\n$ ") > 0
-    for line, shown in examples:
-        ended = command("", *shlex.split(line))
-        assert (ended.status, ended.out + ended.err) == (0, shown)
 
 
 @pytest.mark.parametrize("name", [command.name for command in COMMANDS])

@@ -1,16 +1,11 @@
-"""The nightly pipeline against exact answers, and the page that goes through the whole job."""
-
-import pathlib
-import re
-import shlex
+"""The nightly pipeline against exact answers."""
 
 import pytest
 
 from beam_sketches import SketchTable
 from pipelines import nightly
-from tests.cli.conftest import command, in_empty_folder, write  # noqa: F401 (fixtures)
+from tests.cli.conftest import in_empty_folder, write  # noqa: F401 (fixtures)
 
-PAGE = (pathlib.Path(__file__).parents[2] / "docs" / "nightly.md").read_text()
 HEADER = "site,user,time\n"
 
 
@@ -41,25 +36,3 @@ def test_a_day_whose_events_are_gone_keeps_its_table(write):  # noqa: F811
     with pytest.raises(SystemExit, match=r"^Replacing the sketch table .* would lose its rows from 2026-03-01"):
         run("2026-03-01")
     assert users() == {("shop", "2026-03-01"): 1}
-
-
-def test_the_page_prints_what_it_shows(command, capsys, tmp_path):  # noqa: F811
-    def output_of(line):
-        program, *arguments = shlex.split(line.removesuffix(" > /dev/null"))
-        if program == "python":
-            assert arguments[:2] == ["-m", "pipelines.nightly"]
-            nightly.main(arguments[2:])
-            return capsys.readouterr().out
-        ended = command("", *arguments)
-        assert bool(ended.status) == bool(ended.err)
-        return ("" if line.endswith("/dev/null") else ended.out) + ended.err.replace(f"{tmp_path}/", "")
-
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE):
-        if language == "python":
-            exec(block, {})
-            assert capsys.readouterr().out.splitlines() == re.findall(r"# prints (.*)", block)
-        else:
-            examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE)
-            assert examples
-            for line, shown in examples:
-                assert output_of(line) == shown

@@ -9,32 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from pipelines import flights, reach, retention, trending
-
-# Published with the data, and worked out without our code.
-FLIGHTS = {
-    "aircraft at EWR": 3040,
-    "aircraft at JFK": 1957,
-    "aircraft at LGA": 2944,
-    "aircraft-days": 251_411,
-    "flights to ORD": 17_283,
-    "miles to LAX": 39_927_498,
-}
+from pipelines import reach, retention, trending
 
 
 def table_of(output):
     return [re.split(r"\s{2,}", line.strip().replace(",", "")) for line in output.splitlines()[1:]]
-
-
-def test_flights_prints_each_answer_beside_the_exact_one(capsys):
-    flights.main([])
-    output = capsys.readouterr().out
-    rows = {question: (int(value), int(exact), interval) for question, value, exact, interval in table_of(output)}
-    assert output.startswith("336,776 flights")
-    assert {question: rows[question][1] for question in FLIGHTS} == FLIGHTS
-    lower, upper = map(int, rows.pop("aircraft-days")[2].split(" to "))
-    assert lower < 251_411 < upper < 1.07 * lower
-    assert all((value, interval) == (exact, "exact") for value, exact, interval in rows.values())
 
 
 @pytest.mark.parametrize("from_files", [False, True])

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from apache_beam.portability import common_urns
 
-from beam_sketches import Kmv
+from beam_sketches import Kmv, SketchTable
 from pipelines import flights, retention
 from pipelines.running import results_of
 from tests.runners.dataflow import Container, stage_job
@@ -66,6 +66,7 @@ def test_flights_job_gives_the_exact_answers_within_its_intervals(container, tmp
     assert {"Flights/CombineShards", "Flights/Combine"} <= combines(job)
     container.run(job)
     found, exact = dict(results(job)), flights.exact_answers(flights.read_flights())
+    assert len(SketchTable.read(found.pop("stored"))) == exact["aircraft-days of 1+ flights"]
     assert found.keys() == exact.keys()
     assert all(lower <= exact[question] <= upper for question, (_, lower, upper) in found.items())
 
