@@ -22,9 +22,9 @@ import pyarrow.parquet
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
-from beam_sketches import Kmv, KmvSum, SketchTable
+from beam_sketches import Kmv, SketchTable
 from beam_sketches.io import WriteSketches
-from beam_sketches.transforms import BuildSketchTables, SketchDistinct, SketchFrequencies, SketchGlobally
+from beam_sketches.transforms import BuildSketchTables, SketchDistinct, SketchDistinctSums, SketchFrequencies
 from pipelines.running import results_of
 
 # Importing the package would need pandas, so its file is looked up.
@@ -63,7 +63,7 @@ def estimates(tables: Any) -> Any:
     )
     busy = (
         tables
-        | "FlightsADay" >> SketchGlobally(KmvSum(), item=AIRCRAFT_DAY)
+        | "FlightsADay" >> SketchDistinctSums.Globally(item=AIRCRAFT_DAY)
         | beam.FlatMap(lambda sums: [(f"aircraft-days of {n}+ flights", sums.having(n).estimate()) for n in (1, 2, 3)])
     )
     routes = (
