@@ -86,7 +86,8 @@ class _Merge(beam.PTransform):
 class MergeSketches:
     """Sketches or their bytes -> the sketch of all their items, for each window.
 
-    Count-Min and top-items sketches from accumulating panes are refused when the pipeline is built.
+    Both transforms take the sketches' spec, and `fanout=` to spread the merging over that many workers. Sketches that
+    add up, which is all but KMV, are refused when the pipeline is built if they come from accumulating panes.
     """
 
     class Globally(_Merge):

@@ -39,13 +39,16 @@ class _Top:
 
 
 class SketchDistinct:
-    """How many different ones: a `KmvSketch` for each window, or for each key and window."""
+    """How many different ones: items, rows or tables -> a `KmvSketch` for each window, or for each key and window.
+
+    Both transforms take a spec, by default `Kmv()`, and the options that `SketchGlobally` describes.
+    """
 
     class Globally(_Distinct, SketchGlobally):
-        """`Globally(spec=Kmv(), *, item=None, window=None, time=None, fanout=None)`"""
+        """Elements -> `KmvSketch`. The options are `item=`, `window=`, `time=` and `fanout=`."""
 
     class PerKey(_Distinct, SketchPerKey):
-        """`PerKey(spec=Kmv(), *, key=None, item=None, window=None, time=None, fanout=None)`"""
+        """`(key, element)` pairs, or with `key=` rows and tables -> `(key, KmvSketch)`. Otherwise as `Globally`."""
 
 
 class SketchFrequencies:
