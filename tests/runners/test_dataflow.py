@@ -80,7 +80,7 @@ def test_retention_job_gives_what_the_local_runner_gives(container, tmp_path):
         days = pipeline | beam.Create(range(retention.MADE_UP_DAYS))
         return retention.retention(days | beam.Map(retention.made_up_events))
 
-    assert sorted(results(job)) == sorted(results_of(build, [])) != []
+    assert sorted(results(job), key=str) == sorted(results_of(build, []), key=str) != []
 
 
 def test_trending_job_streams_from_the_subscription(container, tmp_path):
