@@ -47,7 +47,8 @@ class ToChunks(beam.DoFn):
 
     def start_bundle(self) -> None:
         self._waiting: list[tuple[Any, ...]] = []
-        self._size, self._spec = 0, None
+        self._size = 0
+        self._spec: Any = None
 
     def process(self, element: Any, window: Any = beam.DoFn.WindowParam) -> Any:
         if isinstance(element, SketchTable):

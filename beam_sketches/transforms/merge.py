@@ -59,7 +59,7 @@ class _MergingCoder(AccumulatorCoder):
         return b";".join(sorted(map(kinds.encode, merging[1]))) + b"\n" + super().encode(merging[0])
 
     @staticmethod
-    def decode(data: bytes) -> _Merging:  # type: ignore[override]
+    def decode(data: bytes) -> Any:
         seen, _, message = data.partition(b"\n")
         return AccumulatorCoder.decode(message), set(map(kinds.decode, seen.split(b";")))
 
