@@ -43,11 +43,13 @@ if peers.tfx is None:
     print("tfx-bsl is not installed, so it is not run.")
 
 print(report.machine())
-results = {part: [] for part in arguments.parts or PARTS}
-for part, rows in results.items():
+for part in arguments.parts or PARTS:
     print(f"\n{report.header(part)}")
+    lines = []
     for row in PARTS[part]():
-        rows.append(row)
-        print(report.line(part, row), flush=True)
+        lines.append(report.line(part, row))
+        print(lines[-1], flush=True)
+    if arguments.write:
+        report.write(part, lines)
 if arguments.write:
-    report.write(results)
+    report.chart()

@@ -55,7 +55,7 @@ def to_answer(name, path, by, truth):
     if name == "Parquet" and not by:
         others["the stock way with columns="] = job(None, lambda: stock(path, by, ["user"]))
     work = f"{name} to answer" + ", 100 groups" * by
-    return compare(work, SIZE, ours(path, "user", by), others, truth=truth, goals={STOCK: 20 if by else 50}, rounds=3)
+    return compare(work, SIZE, ours(path, "user", by), others, truth=truth, rounds=3)
 
 
 def further_rows(folder, table, name, column):
@@ -72,7 +72,7 @@ def further_rows(folder, table, name, column):
         costs.append(compare(name, 4 * SIZE, ours(path, column), others, truth=truth))
     short, long = costs
     others = {floor: long.others[floor] - cost for floor, cost in short.others.items()}
-    return Row(f"Each further Parquet row, {name}", long.ours - short.ours, others, dict.fromkeys(others, 1 / 1.5))
+    return Row(f"Each further Parquet row, {name}", long.ours - short.ours, others)
 
 
 def command(name, path, truth):

@@ -13,7 +13,7 @@ from benchmarks.events import events_file
 from benchmarks.timing import Row, figure
 
 LARGE, MEDIUM = 10**8, 2 * 10**7
-LONG_ENOUGH = 5  # seconds after which one run is steady
+LONG_ENOUGH = 6  # seconds after which one run is steady
 # A process inherits its parent's peak memory, so a small one starts it.
 LAUNCHER = """
 import os, resource, subprocess, sys, time
@@ -118,7 +118,7 @@ def check(question, folder):
         raise AssertionError(f"{question.name}: the answers differ")
 
 
-def compare(question, size, rounds=3):
+def compare(question, size, rounds=2):
     path = events_file(size)
     with tempfile.TemporaryDirectory() as folder:
         contestants = {
@@ -138,7 +138,7 @@ def compare(question, size, rounds=3):
         check(question, folder)
     seconds = {name: figures[0] for name, figures in best.items()}
     notes = {name: f"CPU {figure(cpu)}, {figure(memory)} GB" for name, (_, cpu, memory) in best.items()}
-    return Row(question.name, seconds.pop("ours"), seconds, {}, "s", notes)
+    return Row(question.name, seconds.pop("ours"), seconds, "s", notes)
 
 
 def large():
@@ -154,6 +154,6 @@ def cores_and_start():
         for question in (HEADLINE[2], HEADLINE[3], HEADLINE[5]):
             arguments = ours(question, events_file(LARGE), folder)
             runs = [run(arguments, f"{folder}/ours", cores)[0] for cores in (None, 1) * 2]
-            yield Row(f"{question.name}, on all cores", min(runs[::2]), {"on one core": min(runs[1::2])}, {}, "s")
+            yield Row(f"{question.name}, on all cores", min(runs[::2]), {"on one core": min(runs[1::2])}, "s")
         small = compare(Question("The command on a file of two rows"), 2)
         yield small._replace(notes={})

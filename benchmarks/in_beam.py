@@ -21,7 +21,6 @@ from benchmarks import data, peers
 from benchmarks.timing import compare
 
 SIZE = 2_000_000
-FLOOR = 1 / 1.4
 
 # Workers share this process, so elements and answers need not travel through the job's graph.
 _RUN = types.SimpleNamespace(elements=None, answers=[])
@@ -68,11 +67,11 @@ def globally(name, items):
         "datasketches": job(items, lambda: [beam.CombineGlobally(peers.ThetaCombineFn())]),
         "floor: no-op DoFn": job(items, lambda: [beam.ParDo(peers.NoOpDoFn())]),
     }
-    ours, goals = job(items, lambda: [CountDistinct.Globally()]), {"ApproximateUnique": 4, "datasketches": 2}
-    return compare(f"Beam, {name}, globally", len(items), ours, others, truth=len(set(items)), goals=goals, rounds=3)
+    ours = job(items, lambda: [CountDistinct.Globally()])
+    return compare(f"Beam, {name}, globally", len(items), ours, others, truth=len(set(items)), rounds=3)
 
 
-def per_key(keys, goals, as_text=False):
+def per_key(keys, as_text=False):
     pairs = [(f"key {key}", item) for key, item in keyed(keys, SIZE)] if as_text else keyed(keys, SIZE)
     others = {
         "ApproximateUnique": job(pairs, lambda: [ApproximateUnique.PerKey(4096)]),
@@ -81,7 +80,7 @@ def per_key(keys, goals, as_text=False):
     }
     ours = job(pairs, lambda: [CountDistinct.PerKey()])
     work = f"Beam, {keys:,} {'text ' * as_text}keys"
-    return compare(work, SIZE, ours, others, truth=len(set(pairs)), goals=goals, rounds=3)
+    return compare(work, SIZE, ours, others, truth=len(set(pairs)), rounds=3)
 
 
 def keyed(keys, size):
@@ -108,8 +107,8 @@ def fixed_windows():
         "ApproximateUnique": windowed(lambda: ApproximateUnique.PerKey(4096)),
         "floor: no-op combine": windowed(lambda: beam.CombinePerKey(peers.NoOpCombineFn())),
     }
-    ours, goals = windowed(CountDistinct.PerKey), {"floor: no-op combine": FLOOR}
-    return compare("Beam, fixed windows, 100 keys", len(pairs), ours, others, truth=len(pairs), goals=goals, rounds=3)
+    ours = windowed(CountDistinct.PerKey)
+    return compare("Beam, fixed windows, 100 keys", len(pairs), ours, others, truth=len(pairs), rounds=3)
 
 
 def sliding_windows():
@@ -123,7 +122,6 @@ def sliding_windows():
         job(items, lambda: [CountDistinct.Globally(window=windows)]),
         {"plain combine": plain},
         truth=60 * len(items),
-        goals={"plain combine": 20},
         rounds=3,
     )
 
@@ -131,9 +129,9 @@ def sliding_windows():
 def rows():
     yield globally("integers", data.integers(SIZE).to_pylist())
     yield globally("strings", data.short_strings(SIZE).to_pylist())
-    yield per_key(100, {"ApproximateUnique": 5, "datasketches": 1.2, "floor: no-op combine": FLOOR})
-    yield per_key(100_000, {"ApproximateUnique": 5, "datasketches": 2})
-    yield per_key(100_000, {"ApproximateUnique": 5, "datasketches": 2}, as_text=True)
+    yield per_key(100)
+    yield per_key(100_000)
+    yield per_key(100_000, as_text=True)
     yield fixed_windows()
     yield sliding_windows()
 

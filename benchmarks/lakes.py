@@ -45,7 +45,7 @@ def partitions(folder, table):
     where, truth = "day >= 90 AND country = 'c3'", data.distinct(pa.chunked_array(kept))
     others = {"DuckDB": in_duckdb(f"'{folder}/*/*/*.parquet' where {where}")}
     work = "10 of 1,000 partitions of Parquet"
-    yield compare(work, 1, ours(folder, "user", where=where), others, truth=truth, goals={"DuckDB": 1}, unit="µs")
+    yield compare(work, 1, ours(folder, "user", where=where), others, truth=truth, unit="µs")
     others, truth = {"DuckDB": in_duckdb(f"'{folder}/*/*/*.parquet'")}, data.distinct(table["user"])
     yield compare("Each of 1,000 partitions, all read", 1000, ours(folder, "user"), others, truth=truth, unit="µs")
 
@@ -61,7 +61,7 @@ def small_files(folder, table):
         costs.append(compare("", 4000, ours(path, "user"), others, truth=truth, rounds=3, unit="µs"))
     few, many = costs
     others = {"DuckDB": many.others["DuckDB"] - few.others["DuckDB"]}
-    yield Row("Each further small CSV file", many.ours - few.ours, others, {"DuckDB": 1}, "µs")
+    yield Row("Each further small CSV file", many.ours - few.ours, others, "µs")
 
 
 def large_csv(folder, table):
@@ -88,7 +88,7 @@ def lists(folder, table):
             "DuckDB": in_duckdb(f"(select unnest(v) v from '{path}')", "v"),
         }
         work, run = f"Lists of four {kind}", ours(path, "v", explode="v")
-        yield compare(work, len(values), run, others, truth=data.distinct(values), goals={flat: 1 / 1.5})
+        yield compare(work, len(values), run, others, truth=data.distinct(values))
 
 
 def listing(folder, table):

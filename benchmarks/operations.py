@@ -18,9 +18,9 @@ PEER = "datasketches"
 theirs = datasketches.compact_theta_sketch.deserialize
 
 
-def each(work, times, ours, peer, truth, goal=1):
+def each(work, times, ours, peer, truth):
     others = {PEER: repeated(times, peer)}
-    return compare(work, times, repeated(times, ours), others, truth=truth, goals={PEER: goal}, unit="µs")
+    return compare(work, times, repeated(times, ours), others, truth=truth, unit="µs")
 
 
 def merging(name, sketches, truth):
@@ -38,7 +38,6 @@ def merging(name, sketches, truth):
             lambda we=we: we().value,
             {PEER: lambda they=they: they().get_estimate(), **(floor if name == "disjoint" else {})},
             truth=truth,
-            goals={PEER: 2},
             unit="µs",
             rounds=3,
         )
@@ -98,7 +97,6 @@ def count_min_operations():
         lambda: CountMin().merge(our_parts).query(item),
         {PEER: their_merge},
         truth=25 * sum(int((part.to_numpy() == item).sum()) for part in parts),
-        goals={PEER: 2},
         unit="µs",
         rounds=3,
     )
@@ -111,16 +109,13 @@ def count_min_operations():
         lambda: datasketches.count_min_sketch.deserialize(their_bytes).total_weight,
         len(values),
     )
-    yield each(
-        "Count-Min query of one item", 2000, lambda: ours.query(item), lambda: peer.get_estimate(item), count, None
-    )
+    yield each("Count-Min query of one item", 2000, lambda: ours.query(item), lambda: peer.get_estimate(item), count)
     yield compare(
         "Count-Min query_many; each item",
         len(values),
         lambda: ours.query_many(column).max(),
         {PEER: lambda: max(map(peer.get_estimate, values))},
         truth=count,
-        goals={PEER: 1},
     )
 
 

@@ -82,7 +82,7 @@ def agrees_with(exact, is_subset=False):
 
 def beside_sql(work, ours, query, check=None):
     check = check or agrees_with(sql(query)())
-    return compare(work, 1, ours, {PEER: sql(query)}, truth=check, goals={PEER: 1}, rounds=2, unit="ms")
+    return compare(work, 1, ours, {PEER: sql(query)}, truth=check, rounds=2, unit="ms")
 
 
 def distinct_questions(days):
@@ -146,9 +146,9 @@ def sum_questions(days):
     yield beside_sql("Users by visits a month", lambda: days.rollup(every="month").histogram([1, 2, 3]), query)
 
 
-def against_floor(work, ours, name, floor, check, goal):
+def against_floor(work, ours, name, floor, check):
     others = {f"floor: {name}": floor}
-    return compare(work, 1, ours, others, truth=check, goals=dict.fromkeys(others, goal), unit="ms")
+    return compare(work, 1, ours, others, truth=check, unit="ms")
 
 
 def window_lengths(name, days, ask):
@@ -161,7 +161,6 @@ def window_lengths(name, days, ask):
         "2 days",
         lambda: ask(days.rolling(2)),
         lambda answer: answer.filter(pc.field("site") == 1)["estimate"][-1] == expected,
-        1 / 3,
     )
 
 
@@ -174,7 +173,6 @@ def stored_rollup(name, days):
             "Arrow reads it",
             lambda: pq.read_table(path),
             days.rollup().to_arrow().equals,
-            1 / 2,
         )
 
 

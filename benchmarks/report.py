@@ -9,7 +9,8 @@ import re
 from benchmarks.timing import figure
 
 DOCS = pathlib.Path(__file__).parents[1] / "docs"
-LIBRARIES = ("apache-beam", "numba", "pyarrow", "polars", "duckdb", "datasketches")
+PAGE = DOCS / "speed.md"
+LIBRARIES = ("apache-beam", "numba", "pyarrow", "polars", "duckdb", "chdb", "datasketches")
 ENGINES = ["Question", "Ours", "DuckDB", "Polars", "ClickHouse", "DuckDB, approximate"]
 COLUMNS = {
     "variety": ["Input", "KMV", "Count-Min", "Top items"],
@@ -69,30 +70,33 @@ def machine():
     return f"Measured on {os.cpu_count()} cores of an {cpu()}; Python {platform.python_version()}, {versions}."
 
 
-def write(results):
-    """Replace what stands between the markers of each part that was run."""
-    page = DOCS / "speed.md"
-    text = page.read_text()
-    tables = {part: "\n".join([header(part), *(line(part, row) for row in rows)]) for part, rows in results.items()}
-    for part, content in {"machine": machine(), **tables}.items():
-        before, start, rest = text.partition(f"<!-- {part} -->\n")
-        text = before + start + content + rest[rest.index("\n<!-- end -->") :]
-    page.write_text(text)
-    if results.keys() >= HEADLINE.keys():
-        chart(results)
+def write(part, lines):
+    """Replace what stands between the markers of a part."""
+    text = PAGE.read_text()
+    for marker, content in {"machine": machine(), part: "\n".join([header(part), *lines])}.items():
+        before, start, rest = text.partition(f"<!-- {marker} -->\n")
+        text = before + start + content + "\n" + rest[rest.index("<!-- end -->") :]
+    PAGE.write_text(text)
 
 
-def chart(results):
+def published_ratio(part, work, peer):
+    """The chart is drawn from the page, so the two agree whichever parts were run."""
+    table = PAGE.read_text().partition(f"<!-- {part} -->")[2]
+    cells = next(line for line in table.splitlines() if line.startswith(f"| {work} |")).split(" | ")
+    cell = cells[COLUMNS[part].index(peer)] if part in COLUMNS else cells[2].partition(peer)[2]
+    return float(re.search(r"([\d.]+)x", cell)[1])
+
+
+def chart():
     from matplotlib.figure import Figure
 
     canvas = Figure(figsize=(9, 6.4), layout="constrained")
     axes, place, labels = canvas.subplots(), 0, {}
     for part, works in HEADLINE.items():
         for work, peers in works.items():
-            [row] = (row for row in results[part] if row.work == work)
             labels[place + (len(peers) - 1) / 2] = TITLES[part] + work
             for name in peers:
-                ratio, is_exact = row.ratio(name), part == "groups" and name != "ClickHouse"
+                ratio, is_exact = published_ratio(part, work, name), part == "groups" and name != "ClickHouse"
                 axes.barh(place, ratio - 1, 0.85, left=1, color="#2a6fb0" if ratio >= 1 else "#c0562f")
                 text = f"{figure(ratio)}x {name}{', exact' * is_exact}"
                 axes.annotate(text, (max(ratio, 1), place), (4, 0), textcoords="offset points", va="center", size=8.5)

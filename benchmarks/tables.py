@@ -78,7 +78,7 @@ def further_rows():
             for size in (MEDIUM // 10, MEDIUM)
         )
         others = {other: cost - small.others[other] for other, cost in large.others.items()}
-        yield Row(f"`BuildSketchTables` by {name}; each further row", large.ours - small.ours, others, {})
+        yield Row(f"`BuildSketchTables` by {name}; each further row", large.ours - small.ours, others)
     shape = SHAPES["a million keys"]
     groups = len(from_parquet(Kmv(), MEDIUM, shape))
     yield compare(

@@ -11,7 +11,6 @@ class Row(NamedTuple):
     work: str
     ours: float
     others: dict  # name -> cost
-    goals: dict  # name -> how many times faster than it we mean to be; below 1 for a floor
     unit: str = "ns"
     notes: Mapping = types.MappingProxyType({})  # name, or "ours" -> what else it took, such as CPU time
 
@@ -19,7 +18,7 @@ class Row(NamedTuple):
         return self.others[name] / self.ours
 
 
-def compare(work, size, ours, others, *, truth, goals=None, rounds=5, unit="ns", clock=time.process_time):
+def compare(work, size, ours, others, *, truth, rounds=5, unit="ns", clock=time.process_time):
     """The best of several rounds, taken in turn so that a noisy moment costs every contestant alike.
 
     A contestant is a function that returns its answer. `truth` is a number that the answer must be within 8% of
@@ -50,7 +49,7 @@ def compare(work, size, ours, others, *, truth, goals=None, rounds=5, unit="ns",
     # Timed by the clock, threads may have used more. The CPU time of a process that was started is not known here.
     shows_cpu = clock is not time.process_time and cpu["ours"] > best["ours"] / 2
     notes = {name: f"CPU {figure(seconds * scale)}" for name, seconds in cpu.items() if shows_cpu}
-    return Row(work, costs.pop("ours"), costs, {}, unit, notes)
+    return Row(work, costs.pop("ours"), costs, unit, notes)
 
 
 def figure(number):

@@ -82,7 +82,7 @@ def three_sketches(name, items, size, distinct, build=lambda spec, items: spec.b
 
     specs = {"Count-Min": CountMin(), "Top items": TopItems()}
     others = {label: cost(spec, lambda sketch: sketch.total, is_total) for label, spec in specs.items()}
-    return Row(name, cost(Kmv(), lambda sketch: sketch.value, distinct), others, {})
+    return Row(name, cost(Kmv(), lambda sketch: sketch.value, distinct), others)
 
 
 def rows():
