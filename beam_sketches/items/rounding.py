@@ -97,7 +97,7 @@ def _round_text(data: Bytes, offsets: Ints, decimals: int, units: OutInts, marks
         negative = at < end and data[u64(at)] == _MINUS
         value, digits, places, mark = 0, 0, -1, PLAIN if at < end else MISSING  # `places` is -1 before the point
         for i in range(at + negative, end):
-            digit = np.int64(data[u64(i)]) - _DIGIT_0
+            digit = int(np.int64(data[u64(i)])) - _DIGIT_0
             if 0 <= digit <= 9:
                 if places < decimals:
                     value, digits = 10 * value + digit, digits + 1

@@ -74,8 +74,8 @@ class Period(NamedTuple):
         step = int(np.gcd.reduce(edges - edges[0]))
         if (edges[-1] - edges[0]) // step > 4 * len(micros):
             return edges[edges.searchsorted(micros, "right") - 1]
-        by_step: Ints = edges[:-1].repeat(np.diff(edges) // step)
-        return by_step[(micros - edges[0]) // step]
+        found: Ints = edges[:-1].repeat(np.diff(edges) // step).take((micros - edges[0]) // step)
+        return found
 
     def local(self, micros: int) -> datetime.datetime:
         """A time on the clock of this zone."""

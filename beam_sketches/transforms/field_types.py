@@ -89,7 +89,7 @@ def field_hint(kind: type, text: bool) -> Any:
 
 def for_schema(value: Any, kind: type, text: bool, name: str) -> Any:
     """A value as `field_hint` declares it. Keys go by value, so the float 1.0 may have arrived as the integer 1."""
-    if type(value) is kind and (kind is str or (kind is int and value.bit_length() < 64)):
+    if type(value) is kind and (kind is str or (type(value) is int and value.bit_length() < 64)):
         return value
     if (value := _plain(value)) is None:
         return None
