@@ -77,7 +77,6 @@ def test_unusual_spellings_and_types():
 @pytest.mark.parametrize(
     "value",
     ["1,5", "1.2.3", "-", ".", "nan", "1_0", "-0.001", -0.001, "92233720368547758.08", 1e17, 10**17, float("inf")],
-    ids=repr,
 )
 def test_what_is_no_number_or_out_of_range_is_refused_by_name(value):
     for column in [value], pa.array([value]), np.array([value]):
