@@ -35,3 +35,4 @@ $(VENV)/has-%: pyproject.toml | $(BIN)/pip
 	touch $@
 
 include systems.mk
+include versions.mk

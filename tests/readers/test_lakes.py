@@ -214,8 +214,8 @@ def test_every_type_of_list_is_exploded(read, list_of):
     lists = [[{"n": 1}, {"n": 2}], None, [{"n": 3}, None]]
     plain = [row and [item and item["n"] for item in row] for row in lists]
     columns = {"a": pa.array(plain, list_of(pa.int8())), "b": pa.array(lists, list_of(pa.struct({"n": pa.int8()})))}
-    pq.write_table(pa.table({"id": [1, 2, 3], **columns}), "a.parquet")
     if pa.types.is_fixed_size_list(columns["a"].type) and int(pa.__version__.partition(".")[0]) < 26:
         pytest.skip("Before version 26, Arrow cannot read a list of fixed size that is missing")
+    pq.write_table(pa.table({"id": [1, 2, 3], **columns}), "a.parquet")
     for name, explode in ("a", "a"), ("b.n", "b"):
         assert read("a.parquet", ["id", name], explode=explode) == [(1, 1), (1, 2), (3, 3), (3, None)]
