@@ -84,9 +84,7 @@ def test_what_is_no_number_or_out_of_range_is_refused_by_name(value):
             Weighing(2).read(column)
 
 
-@pytest.mark.parametrize(
-    "column", [[1, 22.96], np.array([1, 22.96]), pa.array([Decimal("22.96")]), ["22.96"]], ids=repr
-)
+@pytest.mark.parametrize("column", [[1, 22.96], np.array([1, 22.96]), pa.array([Decimal("22.96")]), ["22.96"]])
 def test_without_decimals_the_error_for_a_fraction_names_them(column):
     with pytest.raises(SketchError, match=r"22\.96.*decimals="):
         Weighing().read(column)
