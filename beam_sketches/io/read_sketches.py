@@ -14,7 +14,7 @@ from beam_sketches.files import Pattern, is_local, listed_patterns
 from beam_sketches.tables.contents import Contents
 from beam_sketches.tables.rows import SketchRows
 from beam_sketches.tables.selection import Time
-from beam_sketches.tables.stored import StoredTables
+from beam_sketches.tables.stored import StoredTables, places_of
 from beam_sketches.tables.values import python_values
 from beam_sketches.transforms import coders, ship_to_workers
 from beam_sketches.transforms.calendar import windows_of
@@ -147,19 +147,19 @@ class ReadSketchTables(beam.PTransform):
 
 
 def _stored_rows(begin: beam.pvalue.PBegin, stored: StoredTables) -> Any:
-    """The `SketchRows` of each row group."""
+    """The `SketchRows` of each row group. Only one step carries the tables, since Dataflow limits a job to 10 MB."""
     ship_to_workers(begin.pipeline)
     return (
         begin
         | beam.Impulse()
-        | "List" >> beam.FlatMap(_row_groups, stored)
+        | "List" >> beam.FlatMap(_places, stored.row_groups())
         | "Spread" >> beam.Reshuffle()
         | "Read" >> beam.Map(_read_group, stored).with_output_types(SketchRows)
     )
 
 
-def _row_groups(_: bytes, stored: StoredTables) -> list[tuple[int, int]]:
-    return stored.row_groups()
+def _places(_: bytes, row_groups: Any) -> list[tuple[int, int]]:
+    return places_of(row_groups)
 
 
 def _read_group(place: Any, stored: StoredTables) -> SketchRows:

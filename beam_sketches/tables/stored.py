@@ -160,13 +160,13 @@ class StoredTables:
         result.contents = dataclasses.replace(self.contents, origin=selection.origin_of(self.contents))
         return result
 
-    def row_groups(self) -> list[tuple[int, int]]:
-        """The arguments of `read` that together give every wanted row."""
-        return [(number, index) for number, member in enumerate(self._members) for index in member.row_groups]
+    def row_groups(self) -> list[Sequence[int]]:
+        """The row groups of each file that may hold wanted rows. See `places_of`."""
+        return [member.row_groups for member in self._members]
 
     def parts(self) -> Iterator[SketchRows]:
         """All the wanted rows, read on several threads. Several may have the same key and period."""
-        if not (places := self.row_groups()):  # The key columns keep their types even so.
+        if not (places := places_of(self.row_groups())):  # The key columns keep their types even so.
             keys = [pa.nulls(0, type) for type in self.key_types.values()]
             starts = np.empty(0, np.int64) if self.contents.period else None
             return iter([SketchRows(keys, starts, Spans.of_bytes([]), KindColumn.of([]))])
@@ -208,6 +208,11 @@ class StoredTables:
     def __getstate__(self) -> dict[str, Any]:
         members = [member._replace(table=member.table._replace(footer=None)) for member in self._members]
         return vars(self) | {"_members": members, "contents": self.contents.without_origin()}
+
+
+def places_of(row_groups: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
+    """The arguments of `StoredTables.read` that together give all these row groups."""
+    return [(number, index) for number, indices in enumerate(row_groups) for index in indices]
 
 
 def _member(table: TableFile, family: Any, rename: Mapping[str, str]) -> _Member:
