@@ -3,7 +3,8 @@
     python -m pipelines.trending [--subscription projects/P/subscriptions/S] [BEAM OPTIONS]
 
 An event is JSON, such as {"visitor": "v1", "page": "/home"}. A window reports early, again when it closes, and
-again for each late event; each report replaces the one before. Without --subscription it replays a built-in stream.
+again for each late event. Reports can arrive in any order, and the one with the highest `number` replaces the others.
+Without --subscription it replays a built-in stream.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.testing.test_stream import TestStream
 from apache_beam.transforms import trigger
 from apache_beam.transforms.window import SlidingWindows, TimestampedValue
@@ -48,11 +49,15 @@ def built_in_minutes() -> Iterator[list[tuple[int, bytes]]]:
     yield [(START + 5, b'{"visitor": "late", "page": "/help"}'), (START + 190, b"{oops"), (START + 191, b'{"page": 1}')]
 
 
-def replay() -> Any:
+def replay(runner: str) -> Any:
+    """Only the local runners let a replay set the clock, so on Flink it is over before an early report is due."""
+    sets_clock = any(name in runner.lower() for name in ("direct", "prism"))
     stream = TestStream(coder=beam.coders.BytesCoder()).with_output_types(bytes)
     for minute, arrivals in enumerate(built_in_minutes(), start=1):
         stream.add_elements([TimestampedValue(message, time) for time, message in arrivals])
-        stream.advance_processing_time(60).advance_watermark_to(START + 60 * minute)
+        if sets_clock:
+            stream.advance_processing_time(60)
+        stream.advance_watermark_to(START + 60 * minute)
     return stream.advance_watermark_to_infinity()
 
 
@@ -64,20 +69,24 @@ def parse(message: bytes) -> dict[str, str]:
 
 
 def report(answer: dict[str, Any], window: Any = beam.DoFn.WindowParam, pane: Any = beam.DoFn.PaneInfoParam) -> Any:
-    return {"until": window.end.to_rfc3339(), "pane": PaneInfoTiming.to_string(pane.timing).lower(), **answer}
+    timing = PaneInfoTiming.to_string(pane.timing).lower()
+    return {"until": window.end.to_rfc3339(), "pane": timing, "number": pane.index, **answer}
 
 
 def trending(messages: Any) -> tuple[Any, Any]:
     """Messages -> (reports, dead letters)."""
     events, malformed = messages | beam.Map(parse).with_exception_handling()
+    # Flink adds an empty pane when its watermark leaps past a window's lateness, which must not replace the report.
     visitors = (
         events
         | SketchDistinct.Globally(item="visitor", window=last_five_minutes())
+        | "AnyVisitors" >> beam.Filter(lambda sketch: sketch.value)
         | beam.Map(lambda sketch: {"visitors": sketch.estimate()._asdict()})
     )
     pages = (
         events
         | SketchTopItems.Globally(item="page", window=last_five_minutes())
+        | "AnyPages" >> beam.Filter(lambda sketch: sketch.counts.total)
         | beam.Map(lambda sketch: {"top": {page: views.value for page, views in sketch.top(3)}})
     )
     dead_letters = malformed | beam.MapTuple(lambda message, error: {"malformed": repr(message), "error": error[1]})
@@ -99,11 +108,11 @@ def main(arguments: Sequence[str]) -> None:
         if ours.subscription:
             source = beam.io.ReadFromPubSub(subscription=ours.subscription, timestamp_attribute=ours.time_attribute)
         else:
-            source = replay()
+            source = replay(options.view_as(StandardOptions).runner)
         reports, dead_letters = trending(pipeline | source)
-        # Put your sinks here.
-        _ = reports | "PrintReports" >> beam.Map(lambda row: print(json.dumps(row)))
-        _ = dead_letters | "PrintDeadLetters" >> beam.Map(lambda row: print(json.dumps(row), file=sys.stderr))
+        # Put your sinks here. A line is written in one call, so that those of several threads do not mix.
+        _ = reports | "PrintReports" >> beam.Map(lambda row: sys.stdout.write(json.dumps(row) + "\n"))
+        _ = dead_letters | "PrintDeadLetters" >> beam.Map(lambda row: sys.stderr.write(json.dumps(row) + "\n"))
 
 
 if __name__ == "__main__":
