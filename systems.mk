@@ -22,7 +22,7 @@ ISOLATED := unshare --map-root-user --net --pid --kill-child --mount-proc \
 JARS := $(SYSTEMS)/gradle/wrapper
 FLINK := $(SYSTEMS)/has-flink $(SYSTEMS)/has-flink-runner
 
-.PHONY: test-systems flink-demo scale
+.PHONY: test-systems on-flink flink-demo scale
 
 # ARGS goes to pytest, as in: make test-systems ARGS="-k prism -x"
 # The warning that is ignored comes from Beam's worker threads, whenever their task manager is killed.
@@ -31,8 +31,10 @@ test-systems: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(SYSTEMS)/has-requirem
 	$(ISOLATED) $(SYSTEMS_BIN)/pytest -m systems tests \
 		-W ignore::pytest.PytestUnhandledThreadExceptionWarning $(ARGS)
 
-flink-demo: $(SYSTEMS)/has-venv $(FLINK)
-	$(ISOLATED) $(SYSTEMS_BIN)/python -m tests.runners.on_flink $(SYSTEMS_BIN)/python -m pipelines.flights
+# CMD gets Beam's options appended, as in: make on-flink CMD="beam-sketches distinct visits.csv --item user --"
+flink-demo: CMD = python -m pipelines.flights
+on-flink flink-demo: $(SYSTEMS)/has-venv $(FLINK)
+	$(ISOLATED) $(SYSTEMS_BIN)/python -m tests.runners.on_flink $(CMD)
 
 # ARGS names the parts to run, as in: make scale ARGS="local shuffle"
 scale: $(SYSTEMS)/has-venv $(SYSTEMS)/has-workers $(FLINK)
