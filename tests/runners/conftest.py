@@ -45,3 +45,11 @@ def flink(tmp_path_factory):
 def workers(tmp_path_factory):
     with worker_pool(tmp_path_factory.mktemp("workers")) as address:
         yield address
+
+
+@pytest.fixture(params=["prism", "flink"])
+def engine_args(request):
+    """A function that gives the options of a new job, on Prism and then on Flink. Its Python runs in this process."""
+    if request.param == "flink":
+        return request.getfixturevalue("flink").args
+    return lambda: ["--runner=PrismRunner", f"--prism_location={fetched('prism')}"]
