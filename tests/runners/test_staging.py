@@ -31,7 +31,7 @@ def packages_of(pipeline):
     [
         ("DataflowRunner", 1),
         ("DataflowRunner --extra_package=other-1.0.tar.gz", 2),
-        ("DataflowRunner --extra_package=dist/beam_sketches-0.1.0-py3-none-any.whl", 1),
+        ("DataflowRunner --extra_package=dist/beam_sketches-0.2.0-py3-none-any.whl", 1),
         ("DataflowRunner --sdk_container_image=mine", 0),
         ("FlinkRunner", 1),
         ("PortableRunner --environment_type=DOCKER", 1),
