@@ -1,6 +1,7 @@
 """Where the command starts and ends. What is slow is imported only once the arguments have been accepted."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ def main() -> None:
     """Run the command as a process of its own."""
     # The imports make a million objects that all stay, and looking for garbage among them is a fifth of a short run.
     gc.set_threshold(500_000)
+    # We multiply no matrices, and the threads that NumPy and SciPy start for that would spin while we begin to read.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         run(sys.argv[1:])
     finally:

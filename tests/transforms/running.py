@@ -92,3 +92,5 @@ class _Record(beam.DoFn):
         self, value, window=beam.DoFn.WindowParam, timestamp=beam.DoFn.TimestampParam, info=beam.DoFn.PaneInfoParam
     ):
         _SINKS[self._number].append(Pane(value, window, timestamp, info))
+
+    infer_output_type = _Replay.infer_output_type
