@@ -19,6 +19,7 @@ lint: $(VENV)/has-test
 # tfx-bsl is a peer whose sketches work without the TensorFlow that it asks for.
 bench: $(VENV)/has-bench
 	-$(BIN)/pip install -q --no-deps tfx-bsl
+	$(BIN)/python -m compileall -q beam_sketches
 	$(BIN)/python -m benchmarks --write
 
 accuracy: $(VENV)/has-test
