@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.testing.test_stream import TestStream
 from apache_beam.transforms import trigger
 from apache_beam.transforms.window import SlidingWindows, TimestampedValue
@@ -103,8 +103,7 @@ def main(arguments: Sequence[str]) -> None:
     ours, beam_arguments = parser.parse_known_args(arguments)
 
     # A later --runner wins. This is the local runner that streams.
-    options = PipelineOptions(["--runner=BundleBasedDirectRunner", "--streaming", *beam_arguments])
-    with beam.Pipeline(options=options) as pipeline:
+    with beam.Pipeline(argv=["--runner=BundleBasedDirectRunner", "--streaming", *beam_arguments]) as pipeline:
         if ours.subscription:
             source = beam.io.ReadFromPubSub(subscription=ours.subscription, timestamp_attribute=ours.time_attribute)
         else:

@@ -100,7 +100,13 @@ class Lists(NamedTuple):
 
 def padded(array: NDArray[Any], size: int, filler: Any = 0) -> NDArray[Any]:
     """The array, made longer with a filler if it is shorter than `size`."""
-    return array if len(array) >= size else np.concatenate([array, np.full(size - len(array), filler, array.dtype)])
+    if len(array) >= size:
+        return array
+    longer = np.zeros(size, array.dtype)  # Its pages cost nothing until they are written.
+    longer[: len(array)] = array
+    if filler:
+        longer[len(array) :] = filler
+    return longer
 
 
 def sums_of(weights: Ints, bounds: Ints) -> Ints:

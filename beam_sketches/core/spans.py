@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from beam_sketches.items.arrow import fixed_width
-from beam_sketches.jit.intrinsics import copy_bytes
+from beam_sketches.jit.intrinsics import copy_bytes, prefetch
 from beam_sketches.jit.kernels import Ints, Mask, kernel, u64
 from beam_sketches.jit.memory import address_of, empty
 
@@ -160,4 +160,5 @@ def join_as(parts: Sequence[Spans], dtype: DTypeLike) -> tuple[NDArray[Any], Int
 @kernel
 def _copy(sources: Ints, sizes: Ints, targets: Ints) -> None:
     for i in range(len(sizes)):
+        prefetch(u64(sources[min(i + 16, len(sizes) - 1)]))  # Rows in order of key lie anywhere.
         copy_bytes(u64(targets[i]), u64(sources[i]), sizes[i])

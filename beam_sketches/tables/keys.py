@@ -87,7 +87,9 @@ class KeyColumn:
             return pa.Array.from_buffers(self._type, count, [bits, *self._numbering.texts().to_arrow().buffers()[1:]])
         width = self._type.byte_width
         cells = (
-            self._numbering.texts().records(f"V{width}") if width > 8 else self._numbering.words().astype(f"u{width}")
+            self._numbering.texts().records(f"V{width}")
+            if width > 8
+            else self._numbering.words().astype(f"u{width}", copy=False)
         )
         if self._type == pa.uuid():
             return pa.ExtensionArray.from_storage(self._type, arrow.from_numpy(cells, pa.binary(16), valid))
@@ -139,7 +141,7 @@ class GroupNumbers:
 
     def keys(self, in_order: bool) -> tuple[list[Any], Ints]:
         """The key columns with a row for each group, sorted if asked for; and the number of each row's group."""
-        codes: list[Any] = [np.arange(len(self))] if self.columns else []
+        codes: list[Any] = [slice(None)] if self._pairs else []
         for pairs in reversed(self._pairs):
             words = pairs.words()[codes[0]].view(np.int64)
             codes[:1] = words >> 32, words & 0xFFFFFFFF
@@ -148,7 +150,8 @@ class GroupNumbers:
             order = np.arange(len(self))
         else:
             order = order_of(values[0]) if len(values) == 1 else order_by(list(map(_ranks, values, codes)))
-        return [arrow.take(distinct, own[order]) for distinct, own in zip(values, codes, strict=True)], order
+        rows = [order] if len(values) == 1 else [own[order] for own in codes]
+        return list(map(arrow.take, values, rows)), order
 
 
 def ranks_of(column: Any) -> Ints:
