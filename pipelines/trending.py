@@ -107,7 +107,7 @@ def main(arguments: Sequence[str]) -> None:
         if ours.subscription:
             source = beam.io.ReadFromPubSub(subscription=ours.subscription, timestamp_attribute=ours.time_attribute)
         else:
-            source = replay(options.view_as(StandardOptions).runner)
+            source = replay(pipeline.options.view_as(StandardOptions).runner)
         reports, dead_letters = trending(pipeline | source)
         # Put your sinks here. A line is written in one call, so that those of several threads do not mix.
         _ = reports | "PrintReports" >> beam.Map(lambda row: sys.stdout.write(json.dumps(row) + "\n"))

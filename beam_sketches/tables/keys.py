@@ -86,11 +86,10 @@ class KeyColumn:
             bits = None if valid is None else arrow.from_numpy(valid).buffers()[1]
             return pa.Array.from_buffers(self._type, count, [bits, *self._numbering.texts().to_arrow().buffers()[1:]])
         width = self._type.byte_width
-        cells = (
-            self._numbering.texts().records(f"V{width}")
-            if width > 8
-            else self._numbering.words().astype(f"u{width}", copy=False)
-        )
+        if width > 8:
+            cells = self._numbering.texts().records(f"V{width}")
+        else:
+            cells = self._numbering.words().astype(f"u{width}", copy=False)
         if self._type == pa.uuid():
             return pa.ExtensionArray.from_storage(self._type, arrow.from_numpy(cells, pa.binary(16), valid))
         return arrow.from_numpy(cells, self._type, valid)
