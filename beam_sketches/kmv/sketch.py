@@ -178,7 +178,8 @@ class KmvSketch(Sketch):
     def _combine(self, other: KmvSketch, operation: Callable[[Words, Words, int], Words]) -> KmvSketch:
         if not isinstance(other, KmvSketch):
             error = IncompatibleSketches if isinstance(other, Sketch) else TypeError
-            raise error(f"a KmvSketch combines with another KmvSketch, not with a {type(other).__name__}")
+            hint = ". Use its .distinct" if isinstance(getattr(other, "distinct", None), KmvSketch) else ""
+            raise error(f"a KmvSketch combines with another KmvSketch, not with a {type(other).__name__}{hint}")
         if self.is_empty:
             return other if operation is sets.union else self
         if other.is_empty:

@@ -152,6 +152,7 @@ def test_a_part_of_a_stream_never_claims_the_exact_total():
         (lambda s: s & Kmv(seed=1).build([1]), IncompatibleSketches, "seed"),
         (lambda s: s - Kmv().build(["1"]), IncompatibleSketches, "text"),
         (lambda s: s | s.distinct, IncompatibleSketches, "sums to add"),
+        (lambda s: s.distinct & s, IncompatibleSketches, r"Use its \.distinct"),
         (lambda s: s.histogram([2, 1]), SketchError, "edges="),
         (lambda s: s.histogram([]), SketchError, "edges="),
         (lambda s: s.histogram(5), TypeError, "edges="),
