@@ -58,7 +58,7 @@ class BuildSketchTables(beam.PTransform):
 
     def expand(self, elements: Any) -> Any:
         _row_fields(self.contents).require_in_schema(elements.element_type)
-        build = beam.ParDo(_Build(self.contents, self._is_composite, Allowance.of(elements.pipeline)))
+        build = beam.ParDo(_Build(self.contents, self._is_composite, Allowance.for_tables(elements.pipeline)))
         rows = _in_global_window(elements, "BuildSketchTables") | "PreCombine" >> build.with_output_types(SketchRows)
         return _merged_tables(rows, self.contents)
 

@@ -21,6 +21,12 @@ class Allowance(NamedTuple):
         """A cluster runs a process for each core, which further threads would only slow down."""
         return cls(BUDGET_BYTES, None if is_alone(pipeline) else 1)
 
+    @classmethod
+    def for_tables(cls, pipeline: Any) -> "Allowance":
+        """The local runner keeps partial tables in this process, so giving them out early only adds merging."""
+        allowance = cls.of(pipeline)
+        return allowance._replace(budget=4 * allowance.budget) if is_alone(pipeline) else allowance
+
 
 def is_alone(pipeline: Any) -> bool:
     """Whether one local worker runs the whole pipeline, so that nothing is gained by spreading the work."""
