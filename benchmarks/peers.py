@@ -13,6 +13,8 @@ except ImportError:  # it is built for few platforms
 
 DUCKDB = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 DUCKDB_ON_ALL_CORES = duckdb.connect(config={"autoinstall_known_extensions": False})
+for connection in (DUCKDB, DUCKDB_ON_ALL_CORES):
+    connection.execute("set enable_progress_bar = false")
 
 
 def in_duckdb(column, aggregate):

@@ -27,7 +27,13 @@ HEADLINE = {
     },
     "files": {"Parquet to answer, 100 groups": ("Beam's stock way",)},
     "groups": dict.fromkeys(
-        ["Distinct users", "By 100 text keys", "By a million keys", "Top 3 pages by 10,000 keys"],
+        [
+            "Distinct users",
+            "By 100 text keys",
+            "By a million keys",
+            "By 10,000 keys and 30 days, also saved",
+            "Top 3 pages by 10,000 keys",
+        ],
         ("DuckDB", "Polars", "ClickHouse"),
     ),
     "columns": dict.fromkeys(["KMV, integer column", "KMV, mixed-length strings"], ("Polars", "DuckDB")),
@@ -90,7 +96,7 @@ def published_ratio(part, work, peer):
 def chart():
     from matplotlib.figure import Figure
 
-    canvas = Figure(figsize=(9, 6.4), layout="constrained")
+    canvas = Figure(figsize=(9, 7), layout="constrained")
     axes, place, labels = canvas.subplots(), 0, {}
     for part, works in HEADLINE.items():
         for work, peers in works.items():
