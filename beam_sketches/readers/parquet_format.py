@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from beam_sketches.errors import InputError
 from beam_sketches.files import File, is_local
+from beam_sketches.periods.times import INSTANT
 from beam_sketches.readers import skipping
 from beam_sketches.readers.layout import find_columns
 from beam_sketches.readers.names import loose, renamed
@@ -221,8 +222,7 @@ def _values(array: pa.Array, path: tuple[str, ...]) -> pa.Array:
 
 def _as_instants(times: pa.Array) -> pa.Array:
     """Spark's instants carry no mark of a zone."""
-    instant = pa.timestamp("us", "UTC")
-    return times.cast(pa.large_list(instant) if times.type.num_fields else instant)
+    return times.cast(pa.large_list(INSTANT) if times.type.num_fields else INSTANT)
 
 
 def _place(first_row: int, row: int) -> str:

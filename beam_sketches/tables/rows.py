@@ -15,9 +15,9 @@ from beam_sketches.errors import SketchError
 from beam_sketches.items import arrow
 from beam_sketches.jit.kernels import Ints
 from beam_sketches.periods.period import Period
+from beam_sketches.periods.times import INSTANT
 from beam_sketches.readers.parquet_format import PERIOD, SKETCH
 
-INSTANT = pa.timestamp("us", "UTC")
 ROW_OVERHEAD = 64  # bytes that a row takes beside its sketch, about
 
 
